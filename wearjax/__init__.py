@@ -1,0 +1,1 @@
+"""Segment, grade and measure cutting-tool wear from pictures."""

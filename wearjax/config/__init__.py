@@ -1,0 +1,1 @@
+"""Defaults, presets and overrides."""

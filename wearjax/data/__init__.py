@@ -1,0 +1,1 @@
+"""Splits, tiles, pairs and the input pipeline."""

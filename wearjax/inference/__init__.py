@@ -1,0 +1,1 @@
+"""Trained runs, restored and applied to images."""

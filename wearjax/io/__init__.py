@@ -1,0 +1,1 @@
+"""Readers for users' images, annotations and tables."""

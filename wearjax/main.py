@@ -1,0 +1,60 @@
+"""The `wearjax` command: parses flags, runs a command and turns mistakes into one message."""
+
+import argparse
+import importlib
+import pkgutil
+import sys
+from collections.abc import Sequence
+
+from absl.flags import argparse_flags
+
+import wearjax.commands
+from wearjax.errors import UserError
+
+COMMANDS = tuple(module.name for module in pkgutil.iter_modules(wearjax.commands.__path__))
+
+
+def parse(argv: Sequence[str]) -> argparse.Namespace:
+    """Flags of the form --config.a.b=V are gathered in `overrides`."""
+    parser = argparse_flags.ArgumentParser(
+        prog="wearjax",
+        description="Segment, grade and measure tool wear. With no command, it trains.",
+        inherited_absl_flags=None,
+    )
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for name in COMMANDS:
+        module = importlib.import_module(f"wearjax.commands.{name}")
+        command = commands.add_parser(
+            name, help=module.__doc__, description=module.__doc__, inherited_absl_flags=None
+        )
+        module.add_arguments(command)
+        command.set_defaults(run=module.run)
+
+    words = list(argv[1:])
+    if not words or words[0] not in (*COMMANDS, "-h", "--help"):
+        words.insert(0, "train")
+    overrides = [word for word in words if word.startswith("--config.")]
+    arguments = parser.parse_args([word for word in words if word not in overrides])
+    if overrides and "config" not in arguments:
+        parser.error(f"{words[0]} takes no config, so remove {overrides[0]}")
+    arguments.overrides = [word.removeprefix("--config.") for word in overrides]
+    return arguments
+
+
+def main(arguments: argparse.Namespace) -> int:
+    try:
+        return arguments.run(arguments)
+    except (UserError, OSError) as error:
+        print(f"wearjax: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print("wearjax: stopped. The same command carries on from here.", file=sys.stderr)
+        return 130
+
+
+def run() -> None:
+    sys.exit(main(parse(sys.argv)))
+
+
+if __name__ == "__main__":
+    run()

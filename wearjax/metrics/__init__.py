@@ -1,0 +1,1 @@
+"""Counts first, then scores."""

@@ -1,0 +1,93 @@
+"""The plain values that pass between readers, models, measurement and reports."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+Image = NDArray[np.uint8]  # (height, width, 3), RGB, upright
+Mask = NDArray[np.uint8]  # (height, width); 0 is no wear, k is classes[k - 1]
+Polyline = NDArray[np.float64]  # (points, 2) as x, y; pixel (0, 0) covers [0, 1] x [0, 1]
+
+STATES = ("green", "yellow", "red")
+SPLITS = ("train", "val", "test")
+
+
+class Scale(NamedTuple):
+    """Micrometres per pixel, along x and along y."""
+
+    x: float
+    y: float
+
+
+class WearClass(NamedTuple):
+    name: str
+    colour: tuple[int, int, int]
+
+
+class Annotation(Protocol):
+    """The labels of one image, whatever format they were saved in."""
+
+    @property
+    def path(self) -> Path:
+        """The file that holds them."""
+
+    def mask(self) -> Mask:
+        """Class indices at the size of the upright image."""
+
+    def edge(self) -> Polyline | None:
+        """The reference edge, if the user drew one."""
+
+
+@dataclass(frozen=True)
+class Sample:
+    """One image and what is known about it. Pixels are read on demand."""
+
+    name: str  # relative POSIX path with its extension, unique within a job
+    path: Path
+    annotation: Annotation | None = None
+    tool: str | None = None
+    flute: str | None = None
+    time: float | None = None
+    scale: Scale | None = None
+    state: str | None = None  # the given label, one of STATES
+    wear_mm: float | None = None
+    split: str | None = None  # one of SPLITS, where the user's subfolders say so
+    extra: Mapping[str, str] = field(default_factory=dict)  # other columns of metadata.csv
+
+
+class Problem(NamedTuple):
+    """Something wrong with the data. A fatal problem stops training."""
+
+    message: str  # names the file, the cause and the fix
+    fatal: bool
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """A data folder. Samples are ordered by tool and flute, then by time or natural name order."""
+
+    root: Path
+    samples: tuple[Sample, ...]
+    classes: tuple[WearClass, ...]  # the wear classes, without the background
+    problems: tuple[Problem, ...] = ()
+
+
+@dataclass(frozen=True)
+class Segmentation:
+    """What a segmenter says of one image."""
+
+    mask: Mask
+    doubt: str | None = None  # why a person should look at this image
+
+
+@dataclass(frozen=True)
+class Grade:
+    """What a grader says of one image."""
+
+    state: str
+    probabilities: tuple[float, ...]  # in the order of STATES
+    doubt: str | None = None

@@ -1,0 +1,1 @@
+"""Grids of cross-validated runs, and their tables."""

@@ -1,0 +1,1 @@
+"""From a mask to a reference edge, a wear width, a verdict and a remaining life."""
