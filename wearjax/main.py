@@ -11,7 +11,11 @@ from absl.flags import argparse_flags
 import wearjax.commands
 from wearjax.errors import UserError
 
-COMMANDS = tuple(module.name for module in pkgutil.iter_modules(wearjax.commands.__path__))
+COMMANDS = tuple(
+    module.name
+    for module in pkgutil.iter_modules(wearjax.commands.__path__)
+    if not module.name.startswith("_")
+)
 
 
 def parse(argv: Sequence[str]) -> argparse.Namespace:
