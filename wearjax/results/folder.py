@@ -1,0 +1,87 @@
+"""A folder in which wearjax replaces only what it wrote itself and nobody has changed since."""
+
+import os
+import threading
+import zlib
+from collections import defaultdict
+from collections.abc import Iterable
+from pathlib import Path
+
+from wearjax.errors import UserError
+from wearjax.files import write_atomically
+from wearjax.results.journal import Journal, append_whole
+
+MARKER = ".wearjax"
+
+Fingerprint = tuple[int, int]  # size and CRC-32: both can be carried on over appended bytes
+
+
+class OutputFolder:
+    """Thread-safe. Names are POSIX paths relative to the folder.
+
+    A file's fingerprint is recorded before the file is put in place, so after a crash both the
+    old and the new content count as ours. Nothing is created until the first write.
+    """
+
+    def __init__(self, path: Path) -> None:
+        self.path = Path(path)
+        if self.path.exists() and not self.path.is_dir():
+            raise UserError(f"{self.path} is a file. Give a folder for the output.")
+        self.private = self.path / MARKER
+        self._lock = threading.Lock()
+        self._inputs: set[str] = set()
+        self._record = Journal(self.private / "written.jsonl")
+        self._written: dict[str, list[Fingerprint]] = defaultdict(list)
+        for name, size, checksum in self._record.read():
+            self._written[name].append((size, checksum))
+
+    def protect(self, inputs: Iterable[Path]) -> None:
+        """Never replace these files, even if an earlier command wrote them."""
+        self._inputs.update(os.path.realpath(path) for path in inputs)
+
+    def check(self, names: Iterable[str]) -> None:
+        """Refuse now, before any work, if one of these could not be written."""
+        for name in names:
+            if obstacle := self._obstacle(name):
+                raise UserError(
+                    f"{self.path / name} {obstacle}, so it will not be overwritten. "
+                    "Move it away, or choose another output folder."
+                )
+
+    def write(self, name: str, content: bytes) -> Path:
+        self.check([name])
+        self._note(name, (len(content), zlib.crc32(content)))
+        write_atomically(self.path / name, content)
+        return self.path / name
+
+    def append(self, name: str, content: bytes) -> None:
+        """Extend the file that this object last wrote, without reading it."""
+        size, checksum = self._written[name][-1]
+        self._note(name, (size + len(content), zlib.crc32(content, checksum)))
+        append_whole(self.path / name, content)
+
+    def discard(self, name: str) -> None:
+        """Remove an outdated file, if it is ours to remove."""
+        if not self._obstacle(name):
+            (self.path / name).unlink(missing_ok=True)
+
+    def _note(self, name: str, fingerprint: Fingerprint) -> None:
+        with self._lock:
+            if self._written[name][-1:] != [fingerprint]:
+                self._record.append([name, *fingerprint])
+                self._written[name].append(fingerprint)
+
+    def _obstacle(self, name: str) -> str | None:
+        if Path(name).anchor or ".." in Path(name).parts:
+            return f"lies outside {self.path}"
+        path = self.path / name
+        if not os.path.lexists(path):
+            return None
+        if os.path.realpath(path) in self._inputs:
+            return "is an input of this command"
+        if not self._written.get(name) or not path.is_file():
+            return "was not written by wearjax"
+        content = path.read_bytes()
+        if (len(content), zlib.crc32(content)) not in self._written[name]:
+            return "has been changed since wearjax wrote it"
+        return None
