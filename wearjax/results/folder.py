@@ -54,11 +54,15 @@ class OutputFolder:
         write_atomically(self.path / name, content)
         return self.path / name
 
-    def append(self, name: str, content: bytes) -> None:
-        """Extend the file that this object last wrote, without reading it."""
+    def append(self, name: str, content: bytes) -> bool:
+        """Extend the file last written under this name. False if it is gone or has changed size."""
+        path = self.path / name
         size, checksum = self._written[name][-1]
+        if not path.exists() or path.stat().st_size != size:
+            return False
         self._note(name, (size + len(content), zlib.crc32(content, checksum)))
-        append_whole(self.path / name, content)
+        append_whole(path, content)
+        return True
 
     def discard(self, name: str) -> None:
         """Remove an outdated file, if it is ours to remove."""

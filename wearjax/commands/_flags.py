@@ -1,0 +1,98 @@
+"""The flags of every command that measures wear."""
+
+import argparse
+import math
+
+from wearjax.errors import UserError
+from wearjax.records import Scale
+from wearjax.results.options import MeasureOptions
+from wearjax.wear.verdict import PRESETS, Limits
+
+
+def add_measuring_flags(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("measuring")
+    group.add_argument(
+        "--um_per_px",
+        type=positive,
+        metavar="X",
+        help="the scale; overrides metadata.csv and the files' own (see `wearjax scale`)",
+    )
+    group.add_argument(
+        "--um_per_px_y", type=positive, metavar="Y", help="the vertical scale, if it differs"
+    )
+    group.add_argument(
+        "--limits",
+        choices=PRESETS,
+        type=str.lower,
+        help=f"a preset for the verdict (default: {PRESETS['default']})",
+    )
+    group.add_argument("--red_mm", type=positive, metavar="MM", help="red when VBmax is over this")
+    group.add_argument(
+        "--yellow_mm",
+        type=positive,
+        metavar="MM",
+        help="yellow from this VBmax on (with --red_mm: 80%% of that)",
+    )
+    group.add_argument(
+        "--mean_red_mm", type=positive, metavar="MM", help="also red when mean VB is over this"
+    )
+    group.add_argument(
+        "--edge_angle",
+        type=finite,
+        metavar="DEGREES",
+        help="the cutting edge's rough direction: 0 is level, 90 upright, anticlockwise",
+    )
+    group.add_argument(
+        "--edge",
+        type=points,
+        metavar="X1,Y1,X2,Y2",
+        help="the reference edge in every image, as two or more points in pixels",
+    )
+    group.add_argument(
+        "--labelme", action="store_true", help="also write labelme files, to correct and train on"
+    )
+
+
+def measuring_options(arguments: argparse.Namespace) -> MeasureOptions:
+    preset = PRESETS[arguments.limits or "default"]
+    usual = Limits.ending_at(arguments.red_mm) if arguments.red_mm else preset
+    limits = Limits(
+        arguments.yellow_mm or usual.yellow_mm,
+        usual.red_mm,
+        arguments.mean_red_mm or preset.mean_red_mm,
+    )
+    return MeasureOptions(limits, arguments.edge_angle, arguments.edge, arguments.labelme)
+
+
+def given_scale(arguments: argparse.Namespace) -> Scale | None:
+    if arguments.um_per_px is None:
+        if arguments.um_per_px_y is not None:
+            raise UserError("--um_per_px_y is only the vertical scale. Give --um_per_px too.")
+        return None
+    return Scale(arguments.um_per_px, arguments.um_per_px_y or arguments.um_per_px)
+
+
+def finite(text: str) -> float:
+    try:
+        number = float(text)
+    except ValueError:
+        number = math.nan
+    if not math.isfinite(number):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a number; write it like 2.43")
+    return number
+
+
+def positive(text: str) -> float:
+    if (number := finite(text)) <= 0:
+        raise argparse.ArgumentTypeError(f"{text} is not above zero")
+    return number
+
+
+def points(text: str) -> tuple[tuple[float, float], ...]:
+    numbers = [finite(word) for word in text.split(",")]
+    pairs = tuple(zip(numbers[::2], numbers[1::2], strict=False))
+    if len(numbers) % 2 or len(set(pairs)) < 2:
+        raise argparse.ArgumentTypeError(
+            f"{text!r} is not two or more different points; write them like 120,40,980,55"
+        )
+    return pairs

@@ -1,0 +1,248 @@
+"""Turns what a model or a mask says of each image into an output folder."""
+
+import json
+import os
+import posixpath
+import threading
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from wearjax.errors import UserError
+from wearjax.records import Grade, Image, Mask, Sample, Segmentation, WearClass
+from wearjax.report.figures import FigureStore, make_figure
+from wearjax.report.overlay import DEFAULT_CLASSES, overlay_jpeg, reduced
+from wearjax.report.page import results_page
+from wearjax.results import rows
+from wearjax.results.folder import OutputFolder
+from wearjax.results.journal import Journal
+from wearjax.results.mask_files import labelme_json, palette_png
+from wearjax.results.naming import Stems
+from wearjax.results.options import DEFAULT_OPTIONS, MeasureOptions
+from wearjax.results.rows import Row
+from wearjax.results.scores import width_scores
+from wearjax.results.summary import Results
+from wearjax.results.table import Table, looks_like_formula
+from wearjax.results.tools import follow_tools, tool_row
+
+LABELME_TABLE = "labelme/metadata.csv"
+
+
+class ResultWriter:
+    """The `add_*` methods are thread-safe and return the row. A name added again is replaced.
+
+    A row is journalled once its files are whole. With `resume`, earlier rows are kept.
+    """
+
+    def __init__(
+        self,
+        out: Path,
+        samples: Sequence[Sample],
+        *,
+        classes: Sequence[WearClass] = (),
+        options: MeasureOptions = DEFAULT_OPTIONS,
+        resume: bool = False,
+    ) -> None:
+        self.folder = OutputFolder(out)
+        self._classes = tuple(classes) or DEFAULT_CLASSES
+        self._options = options
+        self._lock = threading.RLock()
+        self._journal = Journal(self.folder.private / "rows.jsonl")
+        self._figures = FigureStore(self.folder.private / "figures")
+        self._table = Table(self.folder, "results.csv", rows.COLUMNS)
+
+        earlier = list(self._journal.read()) if resume else []
+        self._stems = Stems((s.name for s in samples), {name: stem for name, stem, _ in earlier})
+        self._rows: dict[str, Row] = {name: row for name, _, row in earlier}
+        self._order = dict.fromkeys([*self._rows, *(sample.name for sample in samples)])
+        self._untabled: list[Row] | None = None  # None: results.csv must be written anew
+
+        self._admit(samples)
+        self.folder.check(["results.csv", "tools.csv", "metrics.json", "report.html"])
+        self.folder.check([LABELME_TABLE] if options.labelme else [])
+        for sample in samples:
+            if sample.name not in self._rows:
+                self.folder.check(self._files(sample).values())
+        self.folder.private.mkdir(parents=True, exist_ok=True)
+        if not resume:
+            self._journal.path.unlink(missing_ok=True)
+            self._figures.clear()
+
+    @property
+    def done(self) -> Mapping[str, Row]:
+        """The names that have a row, failures too. A live view: test it with `in`."""
+        return self._rows
+
+    @property
+    def rows(self) -> list[Row]:
+        """Earlier calls' rows, then the samples' in their order, then those added since."""
+        with self._lock:
+            return [self._rows[name] for name in self._order if name in self._rows]
+
+    def add_mask(
+        self,
+        sample: Sample,
+        image: Image,
+        segmentation: Segmentation,
+        *,
+        truth: Mask | None = None,
+        columns: Mapping[str, Any] | None = None,
+    ) -> Row:
+        mask, classes, options = segmentation.mask, self._classes, self._options
+        self._admit([sample])
+        files = self._files(sample)
+        measured = rows.measure_sample(sample, image, mask, classes, options)
+        true = (
+            None if truth is None else rows.measure_sample(sample, image, truth, classes, options)
+        )
+        row = rows.mask_row(
+            sample,
+            measured,
+            classes,
+            options.limits,
+            doubt=segmentation.doubt,
+            true=true,
+            columns={**(columns or {}), "mask": files["mask"], "overlay": files["overlay"]},
+        )
+        small = reduced(image)
+        self.folder.write(files["mask"], palette_png(mask, classes))
+        self.folder.write(files["overlay"], overlay_jpeg(small, mask, classes, measured))
+        if options.labelme:
+            edge = measured.edge if measured.edge_source == "drawn" else None
+            copy_name = posixpath.basename(files["copy"])
+            self.folder.write(files["copy"], sample.path.read_bytes())
+            self.folder.write(files["labelme"], labelme_json(mask, classes, copy_name, edge))
+        figure = make_figure(image, small, mask, truth, measured, len(classes))
+        self._figures.save(sample.name, figure)
+        return self._add(sample, row)
+
+    def add_grade(self, sample: Sample, image: Image, grade: Grade) -> Row:
+        self._admit([sample])
+        self._figures.save(sample.name, make_figure(image, reduced(image)))
+        return self._add(sample, rows.grade_row(sample, grade, self._options.limits))
+
+    def add_failure(self, sample: Sample, message: str) -> Row:
+        return self._add(sample, rows.failure_row(sample, message, self._options.limits))
+
+    def update_table(self) -> None:
+        """Bring results.csv up to date, by appending unless its columns or old rows changed."""
+        with self._lock:
+            if self._untabled is None or not self._table.extend(self._untabled):
+                self._table.write(self.rows)
+            self._untabled = []
+
+    def finish(
+        self,
+        *,
+        title: str,
+        metrics: Mapping[str, Any] | None = None,
+        history: Sequence[Mapping[str, Any]] | None = None,
+        notes: Sequence[str] = (),
+    ) -> Results:
+        """Write the tables and the report for the rows so far. May be called again."""
+        with self._lock:
+            self._untabled = None
+            self.update_table()
+            if self._options.labelme:
+                Table(self.folder, LABELME_TABLE, ["image"]).write(self._labelme_rows())
+            return write_summary(
+                self.folder,
+                self.rows,
+                title=title,
+                options=self._options,
+                classes=self._classes,
+                figures=self._figures,
+                metrics=metrics,
+                history=history or (),
+                notes=notes,
+            )
+
+    def _add(self, sample: Sample, row: Row) -> Row:
+        with self._lock:
+            self._journal.append([sample.name, self._stems[sample.name], row])
+            if sample.name in self._rows:
+                self._untabled = None
+            elif self._untabled is not None:
+                self._untabled.append(row)
+            self._rows[sample.name] = row
+            self._order.setdefault(sample.name)
+        return row
+
+    def _files(self, sample: Sample) -> dict[str, str]:
+        with self._lock:
+            stem = self._stems[sample.name]
+        files = {"mask": f"masks/{stem}.png", "overlay": f"overlays/{stem}.jpg"}
+        if self._options.labelme:
+            files["labelme"] = f"labelme/{stem}.json"
+            files["copy"] = f"labelme/{stem}{posixpath.splitext(sample.name)[1]}"
+        return files
+
+    def _admit(self, samples: Sequence[Sample]) -> None:
+        """Protect the inputs, and keep outputs from being read as data next time."""
+        out = Path(os.path.abspath(self.folder.path))  # noqa: PTH100
+        for sample in samples:
+            inputs = [sample.path, *([sample.annotation.path] if sample.annotation else [])]
+            self.folder.protect(inputs)
+            data_folders = sample.path.absolute().parents[: sample.name.count("/") + 1]
+            if out.exists() and any(f.exists() and f.samefile(out) for f in data_folders):
+                raise UserError(
+                    f"{self.folder.path} holds the input {sample.name}, and results would be mixed "
+                    f"with the data. Give the output its own folder, such as {out / 'results'}."
+                )
+
+    def _labelme_rows(self) -> list[Row]:
+        """What a later `train` or `measure` of the corrected files needs to know of each image."""
+        table = []
+        for name, row in self._rows.items():
+            if row.get("mask"):
+                copy = self._stems[name] + posixpath.splitext(name)[1]
+                known = ("tool", "flute", "time", "um_per_px", "um_per_px_y")
+                table.append(
+                    {"image": f"./{copy}" if looks_like_formula(copy) else copy}
+                    | {key: row[key] for key in known if row.get(key) is not None}
+                )
+        return sorted(table, key=lambda row: row["image"])
+
+
+def write_summary(
+    folder: OutputFolder,
+    table: list[Row],
+    *,
+    title: str,
+    options: MeasureOptions,
+    classes: Sequence[WearClass] = (),
+    figures: FigureStore | None = None,
+    metrics: Mapping[str, Any] | None = None,
+    history: Sequence[Mapping[str, Any]] = (),
+    notes: Sequence[str] = (),
+) -> Results:
+    """Write tools.csv, metrics.json and report.html. No earlier command's are left behind."""
+    tools = follow_tools(table, options.limits)
+    tool_rows = [tool_row(tool) for tool in tools]
+    if tools:
+        Table(folder, "tools.csv").write(tool_rows)
+    else:
+        folder.discard("tools.csv")
+
+    text = json.dumps(
+        {**(metrics or {}), **width_scores(table)}, indent=2, default=lambda array: array.tolist()
+    )
+    scores = json.loads(text, parse_constant=lambda _: None)  # JSON has no NaN
+    if metrics is not None:
+        folder.write("metrics.json", json.dumps(scores, indent=2).encode() + b"\n")
+    else:
+        folder.discard("metrics.json")
+
+    page = results_page(
+        title=title,
+        rows=table,
+        tools=tools,
+        limits=options.limits,
+        classes=classes,
+        figures=figures,
+        metrics=scores,
+        history=history,
+        notes=notes,
+    )
+    report = folder.write("report.html", page.encode(errors="backslashreplace"))
+    return Results(table, tool_rows, scores, report, tuple(notes))
