@@ -1,0 +1,86 @@
+"""COCO instance annotations, drawn by pycocotools."""
+
+import warnings
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from wearjax.errors import UserError
+from wearjax.io.images import image_size
+from wearjax.io.labels import Label, require_size_of
+from wearjax.io.text import parsing
+from wearjax.records import Mask
+
+# pycocotools 2.0 trips this NumPy 2 warning on every decode.
+warnings.filterwarnings("ignore", "__array__ implementation doesn't accept a copy keyword")
+
+
+@dataclass(frozen=True, eq=False)
+class CocoEntry:
+    """One image's part of a COCO file."""
+
+    path: Path
+    file_name: str
+    size: tuple[int, int] | None
+    regions: tuple[tuple[Label, Any], ...]
+
+    def labels(self) -> tuple[Label, ...]:
+        if not all(segmentation for _, segmentation in self.regions):
+            raise UserError(
+                f"{self.path} has a box without an outline for {self.file_name}. "
+                "Export polygons or masks."
+            )
+        return tuple({label for label, _ in self.regions})
+
+    def draw(self, image: Path, numbers: Mapping[Label, int]) -> Mask:
+        height, width = image_size(image)
+        require_size_of(image, self.path, self.size or (height, width))
+        mask = np.zeros((height, width), np.uint8, order="F")  # as pycocotools lays it out
+        with parsing(self.path, f"COCO for {self.file_name}"):
+            for label, segmentation in self.regions:
+                if isinstance(segmentation, dict):
+                    require_size_of(image, self.path, tuple(segmentation["size"]))
+                np.copyto(mask, numbers[label], where=_decode(segmentation, height, width))
+        return np.ascontiguousarray(mask)
+
+
+def parse_coco(path: Path, document: dict[str, Any]) -> list[CocoEntry]:
+    with parsing(path, "COCO"):
+        labels = {c["id"]: Label(str(c["name"]), int(c["id"])) for c in document["categories"]}
+        regions = defaultdict(list)
+        for region in document["annotations"]:
+            if region["category_id"] not in labels:
+                raise ValueError(f"category {region['category_id']} is not among its categories")
+            label = labels[region["category_id"]]
+            regions[region["image_id"]].append((label, region.get("segmentation")))
+        return [
+            CocoEntry(
+                path,
+                str(image["file_name"]),
+                (int(image["height"]), int(image["width"])) if image.get("height") else None,
+                tuple(regions[image["id"]]),
+            )
+            for image in document["images"]
+        ]
+
+
+def _decode(segmentation: Any, height: int, width: int) -> Any:
+    from pycocotools import mask as rle
+
+    if isinstance(segmentation, list):
+        # pycocotools would take a part of two points for a box.
+        parts = [part for part in segmentation if len(part) >= 6]
+        if not all(abs(value) < 1e6 for part in parts for value in part):
+            raise ValueError("a polygon has a point far outside the image")
+        if not parts:
+            return False
+        segmentation = rle.merge(rle.frPyObjects(parts, height, width))
+    elif isinstance(segmentation["counts"], list):
+        if sum(segmentation["counts"]) != height * width:
+            raise ValueError("the run lengths do not add up to the image's size")
+        segmentation = rle.frPyObjects(segmentation, height, width)
+    return rle.decode(segmentation).view(bool)

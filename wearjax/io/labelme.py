@@ -1,0 +1,104 @@
+"""labelme's JSON files, drawn with the same Pillow calls as labelme's `shapes_to_label`."""
+
+import base64
+import io
+import json
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import PIL.Image
+import PIL.ImageDraw
+
+from wearjax.io.images import image_size
+from wearjax.io.labels import Label, class_number, require_size_of
+from wearjax.io.text import parsing, read_text
+from wearjax.records import Mask, Polyline
+
+_LINES = ("line", "linestrip")
+_LINE_WIDTH = 10
+_POINT_RADIUS = 5
+
+
+@dataclass(frozen=True, eq=False)
+class LabelmeFile:
+    """Shapes are read again when they are drawn, so that memory does not grow with the files."""
+
+    path: Path
+    image_path: str
+    names: tuple[str, ...]
+    stroke_names: tuple[str, ...]  # of lines and points, which have no area of their own
+    edge: Polyline | None
+
+    @classmethod
+    def parse(cls, path: Path, document: dict[str, Any]) -> "LabelmeFile":
+        with parsing(path, "labelme JSON"):
+            edges = [_points(shape) for shape in document["shapes"] if _is_edge(shape)]
+            wear = [shape for shape in document["shapes"] if not _is_edge(shape)]
+            strokes = [shape for shape in wear if shape.get("shape_type") in (*_LINES, "point")]
+            if len(edges) > 1:
+                raise ValueError(f"it has {len(edges)} lines named edge, where one is expected")
+            return cls(
+                path,
+                str(document.get("imagePath") or ""),
+                tuple(sorted({str(shape["label"]) for shape in wear})),
+                tuple(sorted({str(shape["label"]) for shape in strokes})),
+                # labelme's point (3, 4) is the top left corner of that pixel, as in a Polyline.
+                np.array(edges[0], np.float64) if edges else None,
+            )
+
+    def labels(self) -> tuple[Label, ...]:
+        return tuple(map(Label, self.names))
+
+    def draw(self, image: Path, numbers: Mapping[Label, int]) -> Mask:
+        height, width = image_size(image)
+        canvas = PIL.Image.new("L", (width, height))
+        with parsing(self.path, "labelme JSON"):
+            document = json.loads(read_text(self.path))
+            size = (
+                int(document.get("imageHeight") or height),
+                int(document.get("imageWidth") or width),
+            )
+            require_size_of(image, self.path, size)
+            for shape in document["shapes"]:
+                if not _is_edge(shape):
+                    number = class_number(numbers, Label(str(shape["label"])), self.path)
+                    _draw_shape(canvas, shape, number)
+        return np.array(canvas)
+
+
+def _is_edge(shape: dict[str, Any]) -> bool:
+    return shape.get("shape_type") in _LINES and str(shape["label"]).strip().casefold() == "edge"
+
+
+def _points(shape: dict[str, Any]) -> list[tuple[float, float]]:
+    points = [(float(x), float(y)) for x, y in shape["points"]]
+    if not all(abs(value) < 1e6 for point in points for value in point):
+        raise ValueError(f'"{shape["label"]}" has a point far outside the image')
+    if len(points) < 2 and shape.get("shape_type") != "point":
+        raise ValueError(f'"{shape["label"]}" has fewer than two points')
+    return points
+
+
+def _draw_shape(canvas: PIL.Image.Image, shape: dict[str, Any], number: int) -> None:
+    pen = PIL.ImageDraw.Draw(canvas)
+    points = _points(shape)
+    (x, y), kind = points[0], shape.get("shape_type") or "polygon"
+    xs, ys = zip(*points, strict=True)
+    if kind in ("polygon", "oriented_rectangle", "rotation"):
+        pen.polygon(points, fill=number, outline=number)
+    elif kind == "rectangle":
+        pen.rectangle((min(xs), min(ys), max(xs), max(ys)), fill=number, outline=number)
+    elif kind in ("circle", "point"):
+        radius = math.dist(*points) if kind == "circle" else _POINT_RADIUS
+        pen.ellipse((x - radius, y - radius, x + radius, y + radius), fill=number, outline=number)
+    elif kind in _LINES:
+        pen.line(points, fill=number, width=_LINE_WIDTH)
+    elif kind == "mask":
+        patch = PIL.Image.open(io.BytesIO(base64.b64decode(shape["mask"])), formats=["PNG"])
+        canvas.paste(number, (int(x), int(y)), PIL.Image.fromarray(np.asarray(patch) != 0))
+    else:
+        raise ValueError(f'the shape type "{kind}" is not an area')

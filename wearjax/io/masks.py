@@ -1,0 +1,165 @@
+"""Masks saved as pictures: grey, palette, colour or alpha, with hard or soft edges."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import PIL.Image
+from numpy.typing import NDArray
+
+from wearjax.errors import UserError
+from wearjax.io.images import open_image, upright_pixels
+from wearjax.io.labels import (
+    BLACK,
+    Colour,
+    Evidence,
+    Label,
+    class_number,
+    colour_gap,
+    is_background_name,
+    require_size_of,
+)
+from wearjax.io.levels import MAX_LEVELS, NOISE, find_levels, look_up, snap
+from wearjax.io.text import parsing, read_text
+from wearjax.records import Mask
+
+_PASCAL_VOID: Colour = (224, 224, 192)  # outlines that belong to no class
+_LARGEST_CLASS_NUMBER = 32  # a mask that is no brighter holds numbers, not shades
+
+
+class _Decoded(NamedTuple):
+    pixels: NDArray[np.uint8]  # grey, RGB, or indices into the palette
+    palette: dict[int, Colour] | None  # the entries in use
+    lossy: bool
+
+
+@dataclass(frozen=True)
+class MaskFile:
+    path: Path
+    labelmap: Mapping[Colour, Label] = field(default_factory=dict)
+
+    def labels(self) -> tuple[Label, ...]:
+        decoded = _decode(self.path)
+        if by_value := self._indexed_labels(decoded):
+            return tuple(by_value.values())
+        levels = find_levels(decoded.pixels, decoded.lossy)
+        if len(levels) > MAX_LEVELS:
+            raise UserError(
+                f"{self.path} has too many colours for a mask: is it a photograph? "
+                "Save each class as one flat colour on black."
+            )
+        return tuple(self._colour_label(*level) for level in levels.items())
+
+    def draw(self, image: Path, numbers: Mapping[Label, int]) -> Mask:
+        decoded = _decode(self.path)
+        require_size_of(image, self.path, decoded.pixels.shape[:2])
+        if by_value := self._indexed_labels(decoded):
+            table = [0] * 256
+            for value, label in by_value.items():
+                table[value] = class_number(numbers, label, self.path)
+            return look_up(table, decoded.pixels)
+        # The background comes last, so that it keeps a colour that a palette uses twice.
+        ranked = sorted(numbers.items(), key=lambda item: -item[1])
+        return snap(decoded.pixels, {label.colour: n for label, n in ranked if label.colour})
+
+    def _indexed_labels(self, decoded: _Decoded) -> dict[int, Label] | None:
+        """The label of each pixel value, where values are numbers and not shades."""
+        pixels, palette, lossy = decoded
+        if palette is not None:
+            return {i: self.labelmap.get(c, Label(index=i, colour=c)) for i, c in palette.items()}
+        if pixels.ndim == 3 or not 0 < pixels.max() <= _LARGEST_CLASS_NUMBER:
+            return None
+        if lossy:
+            raise UserError(
+                f"{self.path} holds class numbers, which JPEG does not keep. Save it as PNG."
+            )
+        named = {label.index: label for label in self.labelmap.values()}
+        return {v: named.get(v, Label(colour=(v, v, v))) for v in _values_in(pixels)}
+
+    def _colour_label(self, colour: Colour, evidence: Evidence) -> Label:
+        known = min(self.labelmap, key=lambda c: colour_gap(c, colour), default=None)
+        if known is not None and colour_gap(known, colour) <= NOISE:
+            return self.labelmap[known]
+        return Label(colour=colour, evidence=evidence)
+
+
+def read_labelmap(path: Path) -> dict[Colour, Label]:
+    """CVAT's `labelmap.txt`: a line `name:r,g,b:parts:actions` for each class."""
+    lines = [line.strip() for line in read_text(path).splitlines()]
+    labelmap = {}
+    with parsing(path, "as a CVAT label map"):
+        entries = [line.split(":")[:2] for line in lines if line and not line.startswith("#")]
+        entries.sort(key=lambda entry: not is_background_name(entry[0]))
+        first_index = 0 if is_background_name(entries[0][0]) else 1
+        for index, (name, channels) in enumerate(entries, first_index):
+            red, green, blue = map(int, channels.split(","))
+            labelmap[red, green, blue] = Label(name, index, (red, green, blue))
+    return labelmap
+
+
+def _values_in(pixels: NDArray[np.uint8]) -> list[int]:
+    return np.flatnonzero(PIL.Image.fromarray(pixels).histogram()).tolist()
+
+
+def _decode(path: Path) -> _Decoded:
+    with open_image(path) as picture:
+        lossy = picture.format in ("JPEG", "MPO", "WEBP")
+        pixels = _as_bytes(upright_pixels(picture, path, labels=True))
+        if picture.mode == "P":
+            colours = np.zeros((256, 3), np.uint8)
+            entries = picture.getpalette() or []
+            colours.flat[: len(entries)] = entries
+            counts = np.array(picture.histogram())
+            used = np.flatnonzero(counts)
+            # Optimisers sort a palette as they like, and soft edges fill it with shades.
+            commonest = counts.argmax()
+            reordered = commonest != 0 and not colours[commonest].any() and colours[0].any()
+            if not reordered and len(used) <= MAX_LEVELS:
+                palette = {int(i): _colour(colours[i]) for i in used}
+                if palette.get(255) == _PASCAL_VOID:
+                    pixels[pixels == 255] = 0
+                    palette = {0: BLACK} | {i: c for i, c in palette.items() if i != 255}
+                return _Decoded(pixels, palette, lossy)
+            pixels = colours[pixels]
+    if pixels.ndim == 3 and pixels.shape[2] in (2, 4):
+        pixels = _without_alpha(pixels[..., :-1], pixels[..., -1])
+    if pixels.ndim == 3 and all(
+        np.array_equal(pixels[..., 0], pixels[..., c]) for c in range(1, pixels.shape[2])
+    ):
+        pixels = pixels[..., 0]
+    return _Decoded(np.ascontiguousarray(pixels), None, lossy)
+
+
+def _colour(channels: NDArray[np.uint8]) -> Colour:
+    red, green, blue = channels.tolist()
+    return red, green, blue
+
+
+def _as_bytes(pixels: NDArray[Any]) -> NDArray[np.uint8]:
+    """Class numbers stay as they are; full scale, at any depth, becomes 255."""
+    if pixels.dtype == np.uint8:
+        return pixels
+    if pixels.dtype == bool:
+        return np.where(pixels, np.uint8(255), np.uint8(0))
+    pixels = np.nan_to_num(pixels).clip(0)
+    if pixels.max() > 255:
+        pixels = np.rint(pixels.clip(0, 2**16 - 1) / np.float32(257))
+    elif pixels.dtype.kind == "f" and pixels.max() <= 1 and (pixels % 1).any():
+        pixels = np.rint(pixels * 255)
+    return pixels.astype(np.uint8)
+
+
+def _without_alpha(colours: NDArray[np.uint8], alpha: NDArray[np.uint8]) -> NDArray[np.uint8]:
+    """What is transparent is background."""
+    most = int(alpha.max())
+    if alpha.min() == most:
+        is_blank = most == 0 and (colours == colours[0, 0]).all()
+        return np.zeros_like(alpha) if is_blank else colours
+    visible = alpha > most // 2
+    shown = colours[visible]
+    is_cut_out_photograph = len(np.unique(shown[:: len(shown) // 4096 + 1], axis=0)) > 64
+    if not shown.any() or is_cut_out_photograph:
+        return visible * np.uint8(255)
+    return colours * visible[..., None]

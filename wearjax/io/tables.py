@@ -1,0 +1,170 @@
+"""CSV files as spreadsheets save them: any delimiter, decimal commas, titles, empty rows."""
+
+import csv
+import io
+import math
+import re
+import unicodedata
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple
+
+from wearjax.errors import UserError
+from wearjax.io.text import read_text
+
+_DELIMITERS = ",;\t|"
+_HEADER_WITHIN_ROWS = 20
+_MISSING = frozenset({"", "-", "na", "n/a", "#n/a", "#nv", "nan", "null", "none"})
+_GROUPED = r"[+-]?[1-9]\d{0,2}(?:[%s]\d{3})+"
+
+
+class Row(NamedTuple):
+    line: int
+    cells: Mapping[str, str]  # by column key; trimmed; every column is present
+
+
+@dataclass(frozen=True)
+class Table:
+    path: Path
+    columns: Mapping[str, str]  # from the key ("um_per_px") to the header as typed ("µm per px")
+    rows: tuple[Row, ...]
+    delimiter: str
+
+    def text(self, row: Row, column: str) -> str | None:
+        """None for an absent column, an empty cell or a marker such as #N/A."""
+        cell = row.cells.get(column, "")
+        return None if cell.casefold() in _MISSING else cell
+
+    def number(self, row: Row, column: str) -> float | None:
+        """The cell as a finite number, with the decimal mark that its column uses."""
+        cell = self.text(row, column)
+        if cell is None:
+            return None
+        digits = _without_spaces(cell)
+        mark = _decimal_mark(digits)
+        if mark is None and ("," in digits or "." in digits):
+            mark = self._column_marks[column]
+            if mark is None:
+                raise self.error(
+                    row,
+                    f"{column} {cell!r} could have a decimal mark or a thousands separator. "
+                    "Write the column with decimal points and no separators.",
+                )
+        try:
+            value = float(digits.replace("." if mark == "," else ",", "").replace(",", "."))
+        except ValueError:
+            value = math.nan
+        if not math.isfinite(value) or "_" in digits:
+            raise self.error(row, f"{column} {cell!r} is not a number. Write it without a unit.")
+        return value
+
+    def error(self, row: Row, message: str) -> UserError:
+        return UserError(f"{self.path}, line {row.line}: {message}")
+
+    @cached_property
+    def _column_marks(self) -> dict[str, str | None]:
+        """What a cell such as 1,725 means in each column; None where it cannot be told."""
+        marks: dict[str, str | None] = {}
+        for column in self.columns:
+            cells = [_without_spaces(self.text(row, column) or "") for row in self.rows]
+            proven = {_decimal_mark(cell) for cell in cells} - {None}
+            used = {mark for mark in ",." if any(mark in cell for cell in cells)}
+            # 998, 999, 1.000 may be a count; 1.725, 1.725 is not.
+            may_count = any(re.fullmatch(r"[1-9]\d\d", cell) for cell in cells)
+            if len(used) > 1:
+                # A thousands separator shows beside the decimal mark; else the marks are mixed.
+                grouped = any("," in cell and "." in cell for cell in cells)
+                marks[column] = proven.pop() if len(proven) == 1 and grouped else None
+            elif proven:
+                marks[column] = proven.pop() if len(proven) == 1 else None
+            elif used == {","}:
+                is_usual = self.delimiter == ";"
+                marks[column] = "," if is_usual or not (may_count or self._uses(".")) else None
+            else:
+                is_usual = self.delimiter == ","
+                marks[column] = "." if is_usual or not (may_count or self._uses(",")) else None
+        return marks
+
+    def _uses(self, mark: str) -> bool:
+        """Whether any cell is plainly a number with this decimal mark."""
+        cells = (cell for row in self.rows for cell in row.cells.values())
+        number = re.compile(rf"\d+[{mark}]\d+")
+        return any(number.fullmatch(cell) and _decimal_mark(cell) for cell in cells)
+
+
+def read_table(path: Path, required: Sequence[str] = ()) -> Table:
+    """The header is the first row that has the `required` column keys, or else several cells."""
+    text = re.sub(r'\A"?sep=.*', "", read_text(path))  # Excel's hint is no part of the table
+    try:
+        header_line, delimiter, header = _find_header(path, text, required)
+        records = [record for record in _records(text, delimiter) if record[0] > header_line]
+    except csv.Error as error:
+        raise UserError(f"{path} is not valid CSV: {error}. Save it again as CSV.") from None
+    keys = [column_key(name) for name in header]
+    if twice := [key for key in keys if key and keys.count(key) > 1]:
+        raise UserError(f"{path} has two columns named {twice[0]}. Rename or remove one.")
+    rows = []
+    for line, cells in records:
+        if any(cells[len(header) :]):
+            raise UserError(
+                f"{path}, line {line}: more cells than the header has columns. "
+                f"Put quotes round any value that contains {delimiter!r}."
+            )
+        if cells != header:
+            padded = zip(keys, cells + [""] * len(keys), strict=False)
+            rows.append(Row(line, {key: cell for key, cell in padded if key}))
+    columns = {key: name for key, name in zip(keys, header, strict=True) if key}
+    return Table(path, columns, tuple(rows), delimiter)
+
+
+def column_key(header: str) -> str:
+    """`Wear (mm)` is `wear_mm`, and `µm/px` is `um_per_px`."""
+    plain = unicodedata.normalize("NFKC", header).casefold().replace("μ", "u")
+    return re.sub(r"\W+", "_", plain.replace("/", " per ")).strip("_") or header
+
+
+def _records(text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
+    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
+    for record in reader:
+        cells = [cell.strip() for cell in record]
+        if any(cells):
+            yield reader.line_num, cells
+
+
+def _find_header(path: Path, text: str, required: Sequence[str]) -> tuple[int, str, list[str]]:
+    candidates = [
+        (line, delimiter, cells)
+        for delimiter in _DELIMITERS
+        for line, cells in islice(_records(text, delimiter), _HEADER_WITHIN_ROWS)
+        if set(required) <= set(map(column_key, cells))
+    ]
+    if not candidates:
+        raise UserError(f"{path} has no header row. Start it with: {','.join(required)}")
+
+    def rank(candidate: tuple[int, str, list[str]]) -> tuple[bool, int, int]:
+        line, _, cells = candidate
+        named = sum(map(bool, cells))
+        return named < 2, line, -named
+
+    return min(candidates, key=rank)
+
+
+def _without_spaces(cell: str) -> str:
+    """Spaces and apostrophes group thousands in Poland, France and Switzerland."""
+    return re.sub(r"(?<=\d)[\s'’](?=\d{3}(?!\d))", "", cell).replace("−", "-")
+
+
+def _decimal_mark(digits: str) -> str | None:
+    """The decimal mark, if this number alone shows it. 1,725 does not."""
+    for mark, other in (".,", ",."):
+        if re.fullmatch(_GROUPED % other + rf"[{mark}]\d*", digits):
+            return mark
+        if re.fullmatch(_GROUPED % other, digits) and digits.count(other) > 1:
+            return mark
+    if re.fullmatch(_GROUPED % ",.", digits):
+        return None
+    # Anything else with two marks, such as a date, must fail to parse: 1.2.2024 keeps its points.
+    return next((mark for mark in ",." if mark in digits), None)

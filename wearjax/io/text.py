@@ -1,0 +1,40 @@
+"""Text files that users bring: annotations, label lists and tables."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from wearjax.errors import UserError
+
+MAX_TEXT_BYTES = 500_000_000
+
+
+def read_text(path: Path) -> str:
+    try:
+        if path.stat().st_size > MAX_TEXT_BYTES:
+            raise UserError(f"{path} is over the limit of {MAX_TEXT_BYTES // 10**6} MB. Split it.")
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        raise UserError(
+            f'{path} is not UTF-8 text. Save it again as UTF-8 (in Excel, "CSV UTF-8").'
+        ) from None
+    except OSError as error:
+        raise UserError(f"{path} cannot be read: {error.strerror}.") from None
+
+
+@contextmanager
+def parsing(path: Path, format_name: str) -> Iterator[None]:
+    """Turns whatever a malformed file raises into one message."""
+    try:
+        yield
+    except (
+        ArithmeticError,
+        AttributeError,
+        LookupError,
+        OSError,
+        RecursionError,
+        TypeError,
+        ValueError,
+    ) as error:
+        cause = f"{error} is missing" if isinstance(error, KeyError) else str(error)
+        raise UserError(f"{path} is not valid {format_name}: {cause}. Export it again.") from None
