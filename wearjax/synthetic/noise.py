@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-Field = NDArray[np.float32]
+Field = NDArray[np.floating]  # float32 wherever it is as large as a picture
 
 
 def smooth_noise(rng: np.random.Generator, shape: tuple[int, int], grain: float) -> Field:
