@@ -46,8 +46,9 @@ class Figure:
     profile: list[list[float]] | None = None  # positions and widths, in µm if the scale is known
 
     def size(self) -> int:
-        texts = (self.picture or self.thumbnail, self.close_up, self.true_outline, *self.outlines)
-        return MARKUP_BYTES + sum(map(len, texts))
+        """About how many bytes it adds to the page."""
+        marks = sum(map(len, (self.true_outline, *self.outlines))) * (2 if self.close_up else 1)
+        return MARKUP_BYTES + marks + len(self.picture or self.thumbnail) + len(self.close_up)
 
 
 def make_figure(

@@ -36,7 +36,7 @@ def draw_overlay(image: Image, mask: Mask, classes: Sequence[WearClass]) -> Imag
 
 
 def reduced(image: Image, pixels: int = OVERLAY_PIXELS) -> Image:
-    """`image`, halved until it has at most this many pixels. Halving is OpenCV's quickest filter."""
+    """`image`, halved until it has at most this many pixels. No other filter is as quick."""
     while image.shape[0] * image.shape[1] > pixels or max(image.shape) > JPEG_SIDE:
         size = (max(1, image.shape[1] // 2), max(1, image.shape[0] // 2))
         image = np.asarray(cv2.resize(image, size, interpolation=cv2.INTER_LINEAR), np.uint8)

@@ -1,9 +1,163 @@
-"""report.html."""
+"""Decides what report.html shows, and in which order. The markup is in templates/results.html."""
 
-from html import escape
-from typing import Any
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from markupsafe import Markup
+
+from wearjax.records import STATES, WearClass
+from wearjax.report import plots
+from wearjax.report.charts import round_step
+from wearjax.report.figures import FigureStore
+from wearjax.report.plots import Row
+from wearjax.report.shell import number, render_page
+from wearjax.wear.life import Tool
+from wearjax.wear.verdict import Limits
+
+MOST_ROWS = 3000
+MOST_TOOL_CHARTS = 40
+WORST_IMAGES = 6
+
+# The table shows those of these columns that hold something.
+HEADINGS = {
+    "image": "Image",
+    "state": "State",
+    "state_true": "True",
+    "tool": "Tool",
+    "flute": "Flute",
+    "time": "Time",
+    "vb_max_um": "VBmax µm",
+    "vb_max_um_true": "True µm",
+    "vb_mean_um": "Mean µm",
+    "vb_max_px": "VBmax px",
+    "wear_area_px": "Area px",
+    "p_red": "P(red)",
+    "iou": "IoU",
+}
+TEXT_COLUMNS = ("image", "state", "state_true", "tool", "flute")
+HEADLINE_SCORES = {
+    "iou_mean": "mean IoU",
+    "accuracy": "accuracy",
+    "critical_errors": "critical errors",
+}
 
 
-def results_page(*, title: str, rows: list[dict[str, Any]], **_: Any) -> str:
-    lines = "".join(f"<li>{escape(str(row))}" for row in rows)
-    return f'<!doctype html><meta charset="utf-8"><h1>{escape(title)}</h1><ul>{lines}</ul>'
+class Tile(NamedTuple):
+    value: str
+    label: str
+    state: str = ""
+
+
+def results_page(
+    *,
+    title: str,
+    rows: Sequence[Row],
+    tools: Sequence[Tool],
+    limits: Limits,
+    classes: Sequence[WearClass] = (),
+    figures: FigureStore | None = None,
+    metrics: Mapping[str, Any],
+    history: Sequence[Row] = (),
+    notes: Sequence[str] = (),
+) -> str:
+    scored = [row for row in rows if row.get("iou") is not None]
+    worst = sorted(scored, key=lambda row: row["iou"])[:WORST_IMAGES]
+    urgent = sorted(rows, key=_urgency)[:MOST_ROWS]
+    names = dict.fromkeys(row["image"] for row in [*worst, *urgent] if row["image"])
+    tools = sorted(tools, key=lambda tool: (not tool.needs_review, -_rank(tool.state)))
+    filled = {key for row in rows for key, value in row.items() if value is not None}
+    error_unit = next((unit for unit in plots.UNITS if f"vb_error_{unit}" in metrics), None)
+    errors = metrics.get(f"vb_error_{error_unit}")
+    return render_page(
+        "results.html",
+        title=title,
+        notes=notes,
+        count=len(rows),
+        rows=urgent,
+        filled=filled,
+        headings=_headings(rows, filled),
+        text_columns=TEXT_COLUMNS,
+        doubts=[row for row in urgent if row["needs_review"]],
+        tiles=list(_tiles(rows, metrics)),
+        limits=limits if "vb_max_um" in filled else None,
+        classes=classes,
+        figures=figures.select(list(names)) if figures else {},
+        tools=tools[:MOST_ROWS],
+        tool_charts=_tool_charts(tools, rows, limits),
+        worst=worst,
+        scores=list(_flattened(metrics)),
+        confusion=metrics.get("confusion"),
+        disagreements=metrics.get("verdicts_that_disagree", ()),
+        error_chart=plots.width_errors(rows, error_unit, errors) if error_unit and errors else None,
+        training=plots.training_curves(history),
+        states=STATES,
+        units=plots.UNITS,
+        width_profile=plots.width_profile,
+        round_step=round_step,
+    )
+
+
+def _rank(state: str | None) -> int:
+    return STATES.index(state) if state else -1
+
+
+def _urgency(row: Row) -> tuple[bool, int, float]:
+    size = row["vb_max_um"] or row["vb_max_px"] or row.get("p_red") or 0
+    return not row["needs_review"], -_rank(row["state"]), -size
+
+
+def _headings(rows: Sequence[Row], filled: set[str]) -> dict[str, str]:
+    shown = set(filled)
+    if all(row["vb_max_um"] is not None or row["wear_area_px"] is None for row in rows):
+        shown -= {"vb_max_px", "wear_area_px"}
+    if "vb_max_um_true" in shown:
+        shown -= {"vb_mean_um"}
+    return {key: heading for key, heading in HEADINGS.items() if key in shown}
+
+
+def _tiles(rows: Sequence[Row], metrics: Mapping[str, Any]) -> Iterator[Tile]:
+    if doubts := sum(row["needs_review"] for row in rows):
+        yield Tile(str(doubts), "to look at", "review")
+    states = Counter(row["state"] for row in rows)
+    if states.keys() - {None}:
+        yield from (Tile(str(states[state]), state, state) for state in reversed(STATES))
+    if states[None]:
+        yield Tile(str(states[None]), "with no verdict")
+    for unit, symbol in plots.UNITS.items():
+        trusted = (row[f"vb_max_{unit}"] for row in rows if not row["needs_review"])
+        if widths := [width for width in trusted if width is not None]:
+            yield Tile(f"{number(max(widths))} {symbol}", "largest VBmax")
+            if errors := metrics.get(f"vb_error_{unit}"):
+                yield Tile(f"{number(errors['median'])} {symbol}", "median VBmax error")
+            break
+    for key, label in HEADLINE_SCORES.items():
+        if metrics.get(key) is not None:
+            yield Tile(number(metrics[key]), label)
+
+
+def _tool_charts(
+    tools: Sequence[Tool], rows: Sequence[Row], limits: Limits
+) -> list[tuple[Tool, Markup]]:
+    graded = defaultdict(list)
+    for row in rows:
+        if row.get("p_red") is not None:
+            graded[row["tool"]].append(row)
+    charts = []
+    for tool in tools:
+        if any(len(curve.time) > 1 for curve in tool.curves):
+            charts.append((tool, plots.wear_curves(tool, limits)))
+        elif len(graded[tool.name]) > 1:
+            charts.append((tool, plots.grades(graded[tool.name])))
+        if len(charts) == MOST_TOOL_CHARTS:
+            break
+    return charts
+
+
+def _flattened(metrics: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Single values under their keys in metrics.json. Lists have their own displays."""
+    for key, value in metrics.items():
+        if isinstance(value, Mapping):
+            yield from _flattened(value, f"{prefix}{key}.")
+        elif not isinstance(value, list):
+            yield prefix + key, value

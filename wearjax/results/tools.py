@@ -1,15 +1,100 @@
-"""Rows gathered by tool."""
+"""Rows gathered by tool: its state, its wear curves and its life."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 from wearjax.results.rows import Row
-from wearjax.wear.verdict import Limits
+from wearjax.wear.life import Curve, Tool, fit_curve, is_finished, tool_life
+from wearjax.wear.verdict import Limits, worst_state
+
+MOST_OTHERS = 20  # finished tools that inform a forecast: the last ones listed
 
 
-def follow_tools(rows: Sequence[Row], limits: Limits) -> list[Any]:
-    return []
+def follow_tools(rows: Sequence[Row], limits: Limits) -> list[Tool]:
+    named = _grouped((row for row in rows if row["tool"] is not None), "tool")
+    tools = [_tool(name, group, limits) for name, group in named.items()]
+    scaled = [tool for tool in tools if tool.curves and tool.unit == "um"]
+    finished = [tool.curves for tool in scaled if is_finished(tool.curves)][-MOST_OTHERS:]
+    lives = {tool.name: tool_life(tool.curves, finished) for tool in scaled}
+    return [replace(tool, life=lives.get(tool.name)) for tool in tools]
 
 
-def tool_row(tool: Any) -> Row:
-    return {}
+def tool_row(tool: Tool) -> Row:
+    """A row of tools.csv."""
+    life = tool.life
+    left = life and life.remaining
+    return {
+        "tool": tool.name,
+        "readings": tool.readings,
+        "state": tool.state,
+        "needs_review": tool.needs_review,
+        "vb_max_um": tool.vb_max if tool.unit == "um" else None,
+        "last_time": life and life.last_time,
+        "deciding_flute": life and life.deciding.flute,
+        "deciding_measure": life and life.deciding.measure,
+        "limit_um": life and life.deciding.limit,
+        "crossed_at": life and life.crossed_at and round(life.crossed_at, 4),
+        "remaining_life": left and _significant(left.median),
+        "remaining_life_low": left and _significant(left.low),
+        "remaining_life_high": left and _significant(left.high),
+        "note": life.note if life else _why_no_life(tool),
+    }
+
+
+def _tool(name: str, rows: Sequence[Row], limits: Limits) -> Tool:
+    unit = "um" if any(row["vb_max_um"] is not None for row in rows) else "px"
+    curves: list[Curve] = []
+    latest: list[Row] = []
+    for flute, group in _grouped(rows, "flute").items():
+        trusted = [row for row in group if not row["needs_review"]]
+        latest += _latest(group) + _latest(trusted)  # a blurred last picture must not hide red
+        curves += _curves(trusted, flute, unit, limits)
+    widths = [width for row in latest if (width := row[f"vb_max_{unit}"]) is not None]
+    worn_out = unit == "um" and is_finished(curves)
+    return Tool(
+        name=name,
+        readings=len(rows),
+        state="red" if worn_out else worst_state(row["state"] for row in latest),
+        needs_review=any(row["needs_review"] for row in latest),
+        vb_max=max(widths, default=None),
+        unit=unit,
+        curves=tuple(curves),
+    )
+
+
+def _curves(rows: Sequence[Row], flute: str | None, unit: str, limits: Limits) -> list[Curve]:
+    criteria = [("VBmax", "vb_max", limits.red_mm)]
+    if limits.mean_red_mm is not None and unit == "um":
+        criteria.append(("mean VB", "vb_mean", limits.mean_red_mm))
+    curves = []
+    for measure, column, limit_mm in criteria:
+        points = [(row["time"], row[f"{column}_{unit}"]) for row in rows]
+        if known := [point for point in points if None not in point]:
+            time, wear = zip(*known, strict=True)
+            limit = round(1000 * limit_mm, 6) if unit == "um" else float("inf")
+            curves.append(fit_curve(time, wear, limit, flute, measure))
+    return curves
+
+
+def _latest(rows: Sequence[Row]) -> list[Row]:
+    """The rows at the last time, and those with no time, any of which may be later."""
+    last = max((row["time"] for row in rows if row["time"] is not None), default=None)
+    return [row for row in rows if row["time"] in (last, None)]
+
+
+def _grouped(rows: Iterable[Row], column: str) -> dict[str, list[Row]]:
+    groups = defaultdict(list)
+    for row in rows:
+        groups[row[column]].append(row)
+    return groups
+
+
+def _why_no_life(tool: Tool) -> str | None:
+    if tool.vb_max is None:
+        return None
+    return "no scale, so no life" if tool.curves else "no times, so no wear curve"
+
+
+def _significant(value: float) -> float:
+    return float(f"{value:.4g}")
