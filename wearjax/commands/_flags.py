@@ -3,8 +3,6 @@
 import argparse
 import math
 
-from wearjax.errors import UserError
-from wearjax.records import Scale
 from wearjax.results.options import MeasureOptions
 from wearjax.wear.verdict import PRESETS, Limits
 
@@ -16,9 +14,6 @@ def add_measuring_flags(parser: argparse.ArgumentParser) -> None:
         type=positive,
         metavar="X",
         help="the scale; overrides metadata.csv and the files' own (see `wearjax scale`)",
-    )
-    group.add_argument(
-        "--um_per_px_y", type=positive, metavar="Y", help="the vertical scale, if it differs"
     )
     group.add_argument(
         "--limits",
@@ -62,14 +57,6 @@ def measuring_options(arguments: argparse.Namespace) -> MeasureOptions:
         arguments.mean_red_mm or preset.mean_red_mm,
     )
     return MeasureOptions(limits, arguments.edge_angle, arguments.edge, arguments.labelme)
-
-
-def given_scale(arguments: argparse.Namespace) -> Scale | None:
-    if arguments.um_per_px is None:
-        if arguments.um_per_px_y is not None:
-            raise UserError("--um_per_px_y is only the vertical scale. Give --um_per_px too.")
-        return None
-    return Scale(arguments.um_per_px, arguments.um_per_px_y or arguments.um_per_px)
 
 
 def finite(text: str) -> float:
