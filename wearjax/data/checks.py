@@ -9,10 +9,9 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
 
 from wearjax.errors import UserError
-from wearjax.io.duplicates import find_repeats, thumbnail
+from wearjax.io.duplicates import Thumbnail, find_repeats, thumbnail
 from wearjax.io.images import DECODING_THREADS, read_image
 from wearjax.io.problems import about, raise_if_fatal
 from wearjax.records import STATES, Dataset, Mask, Problem, Sample
@@ -41,14 +40,15 @@ class Findings:
 class _Inspection(NamedTuple):
     facts: ImageFacts | None
     digest: bytes
-    thumbnail: NDArray[np.float32] | None
+    thumbnail: Thumbnail | None
     errors: list[str]
 
 
 def check_dataset(dataset: Dataset) -> Findings:
     samples = dataset.samples
+    is_split = len({sample.split for sample in samples}) > 1
     with ThreadPoolExecutor(DECODING_THREADS) as pool:
-        inspected = list(pool.map(partial(_inspect, len(dataset.classes)), samples))
+        inspected = list(pool.map(partial(_inspect, len(dataset.classes), is_split), samples))
     pairs = list(zip(samples, inspected, strict=True))
     facts = {sample.name: found.facts for sample, found in pairs if found.facts}
     errors = dict.fromkeys(error for found in inspected for error in found.errors)
@@ -91,7 +91,7 @@ def check_dataset(dataset: Dataset) -> Findings:
     )
 
 
-def _inspect(class_count: int, sample: Sample) -> _Inspection:
+def _inspect(class_count: int, is_split: bool, sample: Sample) -> _Inspection:
     described = (sample.name, sample.split, sample.tool, sample.flute, sample.time, sample.scale)
     digest = hashlib.sha256(repr((*described, sample.state, sample.wear_mm)).encode())
     try:
@@ -101,7 +101,7 @@ def _inspect(class_count: int, sample: Sample) -> _Inspection:
     size = image.shape[0], image.shape[1]
     digest.update(repr(size).encode())
     digest.update(image.data)
-    small = thumbnail(image) if sample.split else None
+    small = thumbnail(image) if is_split else None
     del image
 
     facts, errors = ImageFacts(size, (0,) * class_count, 0.0), []

@@ -146,7 +146,7 @@ class _Finder:
         else:
             message = (
                 f"{description} could belong to {listing(images)}. Give the images different "
-                f"names, or name it after the whole file, as in {images[0].name}{source.path.suffix}."
+                f"names, or use the whole name, as in {images[0].name}{source.path.suffix}."
             )
             self.problems.append(Problem(message, fatal=True))
 

@@ -61,10 +61,10 @@ def _index(label: Label) -> int | None:
 
 
 def _known_class(label: Label) -> WearClass | None:
-    for known in _KNOWN:
-        if label.name is None and label.colour and colour_gap(label.colour, known.colour) <= NOISE:
-            return known
-    return None
+    if label.name is not None or label.colour is None:
+        return None
+    tolerance = _SAME_COLOUR if label.evidence == Evidence.TRACE else NOISE
+    return next((x for x in _KNOWN if colour_gap(label.colour, x.colour) <= tolerance), None)
 
 
 def _order(label: Label) -> tuple[float, int, str, Colour, int, bool]:
@@ -115,7 +115,7 @@ def _without_shades(wear: Sequence[Label], background: Sequence[Label]) -> list[
             is_new = distance_to_blends([colour], ends)[0] > _SAME_COLOUR
         if is_new:
             kept.add(label)
-        if len(kept) > 4 * MAX_LEVELS:
+        if len(kept) > MAX_LEVELS:
             break
     return [label for label in wear if label in kept]
 

@@ -78,7 +78,7 @@ def find_inputs(
     found: dict[Name, tuple[Path, Fields]] = {}
     files = [name for name, path in named.items() if not path.is_dir()]
     images, masks = split_pictures(files)
-    # A file that was asked for by name gets a row even if it is no image, unless a glob swept it in.
+    # A file that was named gets a row even if it is no image, unless a glob swept it in.
     for name in images or masks or files:
         found[name] = named[name], {}
     for prefix, folder in named.items():

@@ -1,7 +1,7 @@
 """Which colours in a mask are classes, and which are JPEG noise or the blur between two."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import combinations_with_replacement
+from itertools import chain, combinations
 from typing import Any
 
 import cv2
@@ -18,15 +18,16 @@ NOISE = 24  # per channel: colours this close in a soft mask are one colour
 _FLAT = 8  # the most that a plateau varies over 3x3 pixels
 _STRAY = 70  # per channel: JPEG's colour fringes stay closer than this to a blend of two classes
 _FEWEST_PIXELS = 12
+_MOST_PIXELS = 100_000
 _SQUARE = np.ones((3, 3), np.uint8)
 _WIDE_SQUARE = np.ones((7, 7), np.uint8)
 
 
-def find_levels(pixels: NDArray[np.uint8], lossy: bool) -> dict[Colour, Evidence]:
-    """The colours of a grey or RGB mask that may be classes."""
+def find_levels(pixels: NDArray[np.uint8], lossy: bool) -> dict[Colour, Evidence] | None:
+    """The colours of a grey or RGB mask that may be classes. None if it is no mask at all."""
     counted = None if lossy else PIL.Image.fromarray(pixels).getcolors(MAX_LEVELS)
     if counted is None:
-        return _soft_levels(pixels[_busy_box(pixels)])
+        return _soft_levels(pixels)
     colours = [_colour(value) for _, value in counted]
     if len(colours) <= 2:
         return dict.fromkeys(colours, Evidence.EXACT)
@@ -67,17 +68,21 @@ def look_up(table: Sequence[int] | NDArray[np.intp], indices: NDArray[np.uint8])
 def distance_to_blends(
     colours: Iterable[Colour] | NDArray[np.generic], ends: Iterable[Colour] | NDArray[np.generic]
 ) -> NDArray[np.float32]:
-    """For each colour, the largest channel difference from the closest mix of two `ends`."""
+    """For each colour, the largest channel gap to the closest mix of up to three `ends`."""
     points = np.array(colours, np.float32).reshape(-1, 3)
+    corners = np.array(list(ends), np.float32)
     closest = np.full(len(points), np.inf, np.float32)
-    for start, stop in combinations_with_replacement(np.array(list(ends), np.float32), 2):
-        step = stop - start
-        share = np.clip((points - start) @ step / max(step @ step, 1), 0, 1)
-        closest = np.minimum(closest, np.abs(points - start - share[:, None] * step).max(axis=1))
+    for first, *others in chain.from_iterable(combinations(corners, n) for n in (1, 2, 3)):
+        steps = np.reshape(others, (-1, 3)) - first
+        shares = (points - first) @ np.linalg.pinv(steps)
+        is_mix = (shares >= 0).all(axis=1) & (shares.sum(axis=1) <= 1)
+        misses = np.abs(points - first - shares @ steps).max(axis=1)
+        np.minimum(closest, misses, out=closest, where=is_mix)
     return closest
 
 
-def _soft_levels(pixels: NDArray[np.uint8]) -> dict[Colour, Evidence]:
+def _soft_levels(whole: NDArray[np.uint8]) -> dict[Colour, Evidence] | None:
+    pixels = whole[_busy_box(whole)]
     levels: dict[Colour, Evidence] = {}
     colours, counts = _histogram(pixels)
     flat, flat_counts = _histogram(pixels, _variation(pixels) <= _FLAT)
@@ -90,20 +95,38 @@ def _soft_levels(pixels: NDArray[np.uint8]) -> dict[Colour, Evidence]:
         if not levels or (piles_up and flat_counts[is_near].sum() >= 4 * _FEWEST_PIXELS):
             levels[_colour(peak)] = Evidence.PLATEAU
         flat, flat_counts = flat[~is_near], flat_counts[~is_near]
-    if not levels:
-        levels[_colour(colours[counts.argmax()])] = Evidence.TRACE
-    # A thin land has no plateau, but no blend of the other colours explains it.
-    while len(levels) <= MAX_LEVELS:
-        distances = distance_to_blends(colours, levels)
-        if counts[distances > _STRAY].sum() < _FEWEST_PIXELS:
-            break
-        farthest = colours[distances.argmax()]
-        core = (np.abs(colours - farthest).max(axis=1) <= 2 * NOISE) & (distances > _STRAY)
-        levels[_colour(np.average(colours[core], axis=0, weights=counts[core]))] = Evidence.TRACE
-        colours, counts = colours[~core], counts[~core]
-        if not len(colours):
-            break
-    return levels
+    area = whole.shape[0] * whole.shape[1]
+    on_level = np.any([np.abs(colours - level).max(axis=1) <= _FLAT for level in levels], axis=0)
+    if not 0 < len(levels) <= MAX_LEVELS or counts[~on_level].sum() > 0.6 * area:
+        return None
+    return levels | dict.fromkeys(_traces(pixels, list(levels)), Evidence.TRACE)
+
+
+def _traces(pixels: NDArray[np.uint8], plateaus: list[Colour]) -> list[Colour]:
+    """A thin land has no plateau, but no blend of the other colours explains it."""
+    # JPEG halves the resolution of hue, not of brightness. Smoothed, its fringes are blends again.
+    smooth = np.asarray(cv2.blur(pixels, (3, 3)), np.uint8) if pixels.ndim == 3 else pixels
+    is_open = ~cv2.inRange(smooth, *_range_about(plateaus[0], smooth)).astype(bool)
+    smoothed, sharp = (_as_rows(layer[is_open]) for layer in (smooth, pixels))
+    if len(smoothed) > _MOST_PIXELS:
+        smoothed, sharp = (x[:: len(x) // _MOST_PIXELS] for x in (smoothed, sharp))
+    distances = distance_to_blends(smoothed, plateaus)
+    traces: list[Colour] = []
+    while len(traces) <= MAX_LEVELS and (distances > _STRAY).sum() >= _FEWEST_PIXELS:
+        smoothed, sharp, distances = (x[distances > _STRAY] for x in (smoothed, sharp, distances))
+        core = np.abs(smoothed - smoothed[distances.argmax()]).max(axis=1) <= NOISE
+        traces.append(_colour(np.median(sharp[core], axis=0)))
+        distances = np.where(core, 0, distance_to_blends(smoothed, plateaus + traces))
+    return traces
+
+
+def _range_about(colour: Colour, pixels: NDArray[np.uint8]) -> tuple[Any, Any]:
+    centre = np.array(colour[: pixels[0, 0].size], np.float64)
+    return centre - NOISE, centre + NOISE
+
+
+def _as_rows(values: NDArray[np.uint8]) -> NDArray[np.int32]:
+    return np.broadcast_to(values.T, (3, len(values))).T.astype(np.int32)
 
 
 def _busy_box(pixels: NDArray[np.uint8]) -> tuple[slice, slice]:

@@ -45,7 +45,7 @@ class MaskFile:
         if by_value := self._indexed_labels(decoded):
             return tuple(by_value.values())
         levels = find_levels(decoded.pixels, decoded.lossy)
-        if len(levels) > MAX_LEVELS:
+        if levels is None:
             raise UserError(
                 f"{self.path} has too many colours for a mask: is it a photograph? "
                 "Save each class as one flat colour on black."
