@@ -6,7 +6,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from wearjax.records import Image, Sample
+from wearjax.io.images import read_image
+from wearjax.records import SPLITS, Image, Sample
 
 _THUMBNAIL_SIDE = 16
 _CANDIDATES = 2

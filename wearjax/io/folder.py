@@ -6,10 +6,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from wearjax.errors import UserError
+from wearjax.io.images import is_image_file
 from wearjax.io.layout import (
     OUTPUT_MARKER,
+    ImageIndex,
     Name,
     has_mask_suffix,
+    in_annotation_folder,
     list_files,
     place_of,
     split_pictures,
@@ -43,11 +46,7 @@ def read_dataset(
     images, masks = split_pictures(files)
     if not images:
         raise _no_images(root, has_masks=bool(masks))
-    if masks:
-        # Where masks are named by a suffix, one that lost its image is still no image.
-        lost = {name for name in images if has_mask_suffix(name)}
-        if len(lost) < len(images) and any(map(has_mask_suffix, masks)):
-            images, masks = [name for name in images if name not in lost], [*masks, *sorted(lost)]
+    images, masks = _with_lost_masks(images, masks)
     annotations = read_annotations(root, files, images, masks, classes)
     fields, problems = read_metadata(root, files, images)
     samples = in_order(
@@ -72,23 +71,44 @@ def find_inputs(
     if missing := [path for path in given.values() if not path.exists()]:
         raise UserError(f"{missing[0]} does not exist. Give image files or folders of them.")
     bases = {path: path if path.is_dir() else path.parent for path in given}
-    common = Path(os.path.commonpath(list(bases.values()) or ["."]))
+    common = Path(os.path.commonpath(list(bases.values()) or [Path()]))
     named = {Name(path.relative_to(common).as_posix()): given[path] for path in given}
 
-    found: dict[Name, tuple[Path, Fields]] = {}
     files = [name for name, path in named.items() if not path.is_dir()]
-    images, masks = split_pictures(files)
-    # A file that was named gets a row even if it is no image, unless a glob swept it in.
-    for name in images or masks or files:
-        found[name] = named[name], {}
-    for prefix, folder in named.items():
-        if folder.is_dir():
-            inside = list_files(folder, exclude)
-            images, _ = split_pictures(inside)
-            fields, problems = read_metadata(folder, inside, images)
-            raise_if_fatal(problems if images else ())
-            found |= {prefix / name: (folder / name, fields.get(name, {})) for name in images}
+    folders = {name: path for name, path in named.items() if path.is_dir()}
+    # A shell's `*` sweeps in notes and masks. Where there is nothing else, they get an error row.
+    pictures = [name for name in files if is_image_file(name)]
+    index = ImageIndex([name for name in pictures if not in_annotation_folder(name)])
+    wanted = [name for name in pictures if not _annotates_another(name, index)]
+    found: dict[Name, tuple[Path, Fields]] = {
+        name: (named[name], {}) for name in (wanted if pictures or folders else files)
+    }
+    for prefix, folder in folders.items():
+        inside = list_files(folder, exclude)
+        images, _ = split_pictures(inside)
+        fields, problems = read_metadata(folder, inside, images)
+        raise_if_fatal(problems if images else ())
+        found |= {prefix / name: (folder / name, fields.get(name, {})) for name in images}
     return in_order(_sample(name, *known, scale) for name, known in found.items())
+
+
+def sample_in(folder: Path, path: Path, *, um_per_px: float | None = None) -> Sample:
+    """One file below a watched folder, without listing that folder or reading its metadata.csv."""
+    return _sample(Name(path.relative_to(folder).as_posix()), path, {}, given_scale(um_per_px))
+
+
+def _annotates_another(name: Name, index: ImageIndex) -> bool:
+    find = index.annotated_by if in_annotation_folder(name) else index.named_by_suffix
+    return bool(find(name))
+
+
+def _with_lost_masks(images: list[Name], masks: list[Name]) -> tuple[list[Name], list[Name]]:
+    """Where masks are told by their suffix, one whose image is missing is still a mask."""
+    index = ImageIndex(images)
+    beside = [name for name in masks if not in_annotation_folder(name)]
+    paired = {image for name in beside for image in index.named_by_suffix(name)}
+    lost = set(filter(has_mask_suffix, images)) - paired if beside else set()
+    return [name for name in images if name not in lost], [*masks, *sorted(lost)]
 
 
 def _sample(name: Name, path: Path, fields: Fields, scale: Scale | None) -> Sample:
@@ -101,8 +121,3 @@ def _no_images(root: Path, *, has_masks: bool) -> UserError:
     if has_masks:
         return UserError(f"{root} has masks but no images. Put the images in images/ beside them.")
     return UserError(f"{root} has no images. Give a folder with JPEG, PNG, TIFF or BMP files.")
-
-
-def sample_in(folder: Path, path: Path, *, um_per_px: float | None = None) -> Sample:
-    """One file below a watched folder, without listing that folder or reading its metadata.csv."""
-    return _sample(Name(path.relative_to(folder).as_posix()), path, {}, given_scale(um_per_px))

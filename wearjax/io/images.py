@@ -17,9 +17,12 @@ from wearjax.records import Image
 
 MAX_PIXELS = 150_000_000
 DECODING_THREADS = max(2, min(os.cpu_count() or 2, 8))
-IMAGE_SUFFIXES = frozenset({".jpg", ".jpeg", ".png", ".tif", ".tiff", ".bmp", ".webp"})
+# A phone's HEIC files cannot be read, but they must get an error and not go unnoticed.
+IMAGE_SUFFIXES = frozenset(
+    {".jpg", ".jpeg", ".jfif", ".png", ".tif", ".tiff", ".bmp", ".webp", ".gif", ".heic"}
+)
 
-_FORMATS = ("JPEG", "PNG", "TIFF", "BMP", "WEBP")
+_FORMATS = ("JPEG", "PNG", "TIFF", "BMP", "WEBP", "GIF")
 _SENSOR_BITS = (8, 10, 12, 14, 16)
 
 # Pillow warns from 89 megapixels on; MAX_PIXELS is the limit here.
@@ -72,7 +75,7 @@ def open_image(path: Path) -> Iterator[PIL.Image.Image]:
     except PIL.Image.DecompressionBombError:
         raise _too_large(str(path)) from None
     except PIL.UnidentifiedImageError:
-        cause = "is empty" if Path(path).stat().st_size == 0 else "is damaged or not an image"
+        cause = "is empty" if Path(path).stat().st_size == 0 else "is damaged or of another format"
         raise UserError(f"{path} {cause}. Save it again as JPEG, PNG, TIFF or BMP.") from None
     except (OSError, SyntaxError, ValueError, EOFError) as error:
         cause = getattr(error, "strerror", None) or str(error)
@@ -84,7 +87,7 @@ def orientation(picture: PIL.Image.Image) -> int:
     if picture.format == "TIFF":
         return 1
     # The base method, because the PNG plugin's would decode the whole file.
-    value = PIL.Image.Image.getexif(picture).get(Tag.Orientation)
+    value = PIL.Image.Image.getexif(picture).get(Tag.Orientation, 1)
     return int(value) if value in range(1, 9) else 1
 
 

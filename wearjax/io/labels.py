@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import IntEnum
 from pathlib import Path
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
 from wearjax.errors import UserError
 from wearjax.io.images import image_size
@@ -23,7 +23,8 @@ class Evidence(IntEnum):
     TRACE = 2  # only in thin lines
 
 
-class Label(NamedTuple):
+@dataclass(frozen=True)
+class Label:
     name: str | None = None
     index: int | None = None  # in a palette, or in the format's own list of classes
     colour: Colour | None = None  # a grey level v is (v, v, v)

@@ -15,7 +15,7 @@ Name = PurePosixPath  # of a file, relative to the folder that the user gave
 
 OUTPUT_MARKER = ".wearjax"
 
-_IMAGE_FOLDERS = frozenset({"images", "image", "imgs", "img", "jpegimages"})
+_IMAGE_FOLDERS = frozenset({"images", "image", "imgs", "img", "jpegimages", "default"})
 _ANNOTATION_FOLDERS = frozenset(
     {"masks", "mask", "labels", "label", "annotations", "annotation", "labelme", "gt"}
     | {"ground_truth", "segmentationclass", "segmentationclasspng"}

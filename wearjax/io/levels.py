@@ -113,10 +113,12 @@ def _traces(pixels: NDArray[np.uint8], plateaus: list[Colour]) -> list[Colour]:
     distances = distance_to_blends(smoothed, plateaus)
     traces: list[Colour] = []
     while len(traces) <= MAX_LEVELS and (distances > _STRAY).sum() >= _FEWEST_PIXELS:
-        smoothed, sharp, distances = (x[distances > _STRAY] for x in (smoothed, sharp, distances))
+        stray = distances > _STRAY
+        smoothed, sharp, distances = smoothed[stray], sharp[stray], distances[stray]
         core = np.abs(smoothed - smoothed[distances.argmax()]).max(axis=1) <= NOISE
         traces.append(_colour(np.median(sharp[core], axis=0)))
-        distances = np.where(core, 0, distance_to_blends(smoothed, plateaus + traces))
+        distances = distance_to_blends(smoothed, plateaus + traces)
+        distances[core] = 0
     return traces
 
 

@@ -48,9 +48,14 @@ def order_problems(samples: Sequence[Sample], *, fatal: bool = True) -> list[Pro
     )
 
 
-def _position(sample: Sample) -> Any:
+def _neutral_name(sample: Sample) -> str:
+    """The name without what says its state, split or format."""
     name = Name(sample.name)
-    return _natural(place_of(name).tool or ""), _natural(_STATE_WORD.sub("", fold(name.stem)))
+    return f"{place_of(name).tool or ''}/{_STATE_WORD.sub('', fold(name.stem))}"
+
+
+def _position(sample: Sample) -> Any:
+    return _natural(_neutral_name(sample))
 
 
 def _ordered_by_state_alone(sequence: Sequence[Sample]) -> list[Sample]:
@@ -59,8 +64,8 @@ def _ordered_by_state_alone(sequence: Sequence[Sample]) -> list[Sample]:
     for sample in sequence:
         if sample.state is not None:
             at_position[_position(sample)].append(sample)
-            stem = _STATE_WORD.sub("", fold(Name(sample.name).stem))
-            of_pattern[re.split(r"\d", stem)[0]].add(sample.state)
+            if word := re.match(r"\D*(?=\d)", _neutral_name(sample)):
+                of_pattern[word[0]].add(sample.state)
     tied = [x for same in at_position.values() if len({y.state for y in same}) > 1 for x in same]
     # new1, new2, worn1, broken1: each state has its own word, and the alphabet would order them.
     states = [state for states in of_pattern.values() for state in states]
