@@ -1,1 +1,37 @@
 """Segment, grade and measure cutting-tool wear from pictures."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from wearjax.errors import UserError as UserError
+    from wearjax.records import Scale as Scale
+    from wearjax.results.options import MeasureOptions as MeasureOptions
+    from wearjax.wear.verdict import Limits as Limits
+    from wearjax.workflows.measure import measure as measure
+    from wearjax.workflows.predict import evaluate as evaluate
+    from wearjax.workflows.predict import load as load
+    from wearjax.workflows.predict import predict as predict
+    from wearjax.workflows.train import train as train
+    from wearjax.workflows.watch import watch as watch
+
+# Imported on first use, so that what needs no JAX does not wait for it.
+_HOMES = {
+    "Limits": "wear.verdict",
+    "MeasureOptions": "results.options",
+    "Scale": "records",
+    "UserError": "errors",
+    "evaluate": "workflows.predict",
+    "load": "workflows.predict",
+    "measure": "workflows.measure",
+    "predict": "workflows.predict",
+    "train": "workflows.train",
+    "watch": "workflows.watch",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'wearjax' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"wearjax.{_HOMES[name]}"), name)

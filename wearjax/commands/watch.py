@@ -1,0 +1,37 @@
+"""Predict on each image that a camera drops into a folder, until Ctrl-C."""
+
+import argparse
+from collections.abc import Mapping
+from typing import Any
+
+from wearjax.commands._flags import add_measuring_flags, measuring_options
+from wearjax.stopping import stop_requests
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("workdir", metavar="RUN")
+    parser.add_argument("folder", metavar="FOLDER", help="each subfolder is a tool")
+    parser.add_argument("--out", required=True, metavar="DIR")
+    add_measuring_flags(parser)
+
+
+def _announce(row: Mapping[str, Any]) -> None:
+    print(f"{row['image']}: {row['state'] or 'no verdict'}. {row['note'] or ''}", flush=True)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    with stop_requests() as stop:
+        from wearjax.workflows.watch import watch
+
+        print(f"Watching {arguments.folder}. Stop with Ctrl-C.", flush=True)
+        results = watch(
+            arguments.workdir,
+            arguments.folder,
+            arguments.out,
+            um_per_px=arguments.um_per_px,
+            options=measuring_options(arguments),
+            stop=stop,
+            on_row=_announce,
+        )
+    print(results)
+    return 0

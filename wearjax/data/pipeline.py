@@ -1,0 +1,44 @@
+"""The input pipeline. Batch k is a pure function of the seed and k, whoever computes it."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+import grain
+import numpy as np
+
+Item = TypeVar("Item")
+Batch = dict[str, Any]  # arrays, each with a leading batch axis
+Examples = grain.MapDataset
+
+
+def endless_examples(
+    items: Sequence[Item], prepare: Callable[[Item, np.random.Generator], Batch], seed: int
+) -> Examples:
+    """`prepare` applied to the items, which come in a new order in each epoch."""
+    return grain.MapDataset.source(items).shuffle(seed).repeat().random_map(prepare, seed=seed + 1)
+
+
+@contextmanager
+def read_batches(
+    examples: Examples, batch: int, *, start: int, workers: int, host: int = 0, hosts: int = 1
+) -> Iterator[Iterator[Batch]]:
+    """One host's share of each batch from step `start` on, prepared ahead by `workers` threads."""
+    # Batching after `to_iter_dataset` would make batches depend on the workers.
+    batches = examples[host::hosts].batch(batch // hosts)[start:]
+    options = grain.ReadOptions(num_threads=workers, prefetch_buffer_size=2 * workers)
+    iterator = iter(batches.to_iter_dataset(options))
+    try:
+        yield iterator
+    finally:
+        iterator.close()
+
+
+def padded_batches(
+    items: Sequence[Item], prepare: Callable[[Item], Batch], batch: int
+) -> Iterator[tuple[Batch, int]]:
+    """One pass in order: batches of one shape, each with the count of its real examples."""
+    for start in range(0, len(items), batch):
+        real = [prepare(item) for item in items[start : start + batch]]
+        padded = real + real[-1:] * (batch - len(real))
+        yield {key: np.stack([example[key] for example in padded]) for key in real[0]}, len(real)

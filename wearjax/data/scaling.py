@@ -1,0 +1,41 @@
+"""The working scale: the size at which a network sees an image."""
+
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from wearjax.errors import UserError
+from wearjax.io.images import MAX_PIXELS
+from wearjax.records import Scale
+
+MAX_ZOOM = 16
+
+
+class WorkingScale(NamedTuple):
+    zoom: float  # working pixels per pixel of a typical training image
+    trained_at: Scale | None  # that image's scale, where it is known
+
+    def size(self, size: tuple[int, ...], scale: Scale | None) -> tuple[int, int]:
+        """The working height and width of an image. Another known scale is resampled."""
+        zoom_x = zoom_y = self.zoom
+        if scale and self.trained_at:
+            zoom_x *= scale.x / self.trained_at.x
+            zoom_y *= scale.y / self.trained_at.y
+        height, width = max(1, round(size[0] * zoom_y)), max(1, round(size[1] * zoom_x))
+        if max(zoom_x, zoom_y) > MAX_ZOOM or height * width > MAX_PIXELS:
+            raise UserError(
+                f"At the model's scale the image would be {width}x{height} pixels, which is too "
+                f"large an enlargement. Check that its scale is in µm per pixel."
+            )
+        return height, width
+
+
+def resize(array: np.ndarray, size: tuple[int, ...]) -> np.ndarray:
+    """Resample (height, width, channels), averaging when it shrinks."""
+    height, width = size[:2]
+    if array.shape[:2] == (height, width):
+        return array
+    shrinks = height * width < array.shape[0] * array.shape[1]
+    method = cv2.INTER_AREA if shrinks else cv2.INTER_LINEAR
+    return cv2.resize(array, (width, height), interpolation=method).reshape(height, width, -1)

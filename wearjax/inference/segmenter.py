@@ -1,0 +1,131 @@
+"""A trained segmenter, applied to whole images."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import partial, reduce
+from typing import Any
+
+import cv2
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from wearjax.data.scaling import resize
+from wearjax.inference.inputs import Picture, loose_image
+from wearjax.inference.windows import map_windows
+from wearjax.losses import wear_probabilities
+from wearjax.models.unet import Network
+from wearjax.records import Image, Mask, Scale, Segmentation, WearClass
+from wearjax.results.options import DEFAULT_OPTIONS, MeasureOptions
+from wearjax.results.rows import Row, mask_row, measure_sample
+from wearjax.tasks.segmentation_plan import Plan
+from wearjax.training.task import Variables
+from wearjax.wear import familiarity
+from wearjax.wear.measurement import Measurement
+
+CERTAIN = 255  # probabilities are bytes, which keeps those of a large image small
+LIKELY, POSSIBLE = 0.8 * CERTAIN, 0.2 * CERTAIN
+LEAST_LIKELY_SHARE = 0.4
+
+
+@dataclass(frozen=True)
+class Prediction:
+    mask: Mask
+    measurement: Measurement
+    row: Row  # as in results.csv
+
+    @property
+    def vb_max_um(self) -> float | None:
+        return self.row["vb_max_um"]
+
+    @property
+    def state(self) -> str | None:
+        return self.row["state"]
+
+    @property
+    def needs_review(self) -> bool:
+        return self.row["needs_review"]
+
+
+@partial(jax.jit, static_argnums=0)
+def window_probabilities(network: Network, weights: Variables, window: Image) -> jax.Array:
+    logits = jnp.asarray(network.apply(weights, window[None]))
+    return jnp.round(CERTAIN * wear_probabilities(logits)[0]).astype(jnp.uint8)
+
+
+@dataclass(frozen=True, eq=False)
+class Segmenter:
+    network: Network
+    weights: Variables
+    plan: Plan
+    reference: Mapping[str, Any]  # what the training images looked like
+
+    @property
+    def classes(self) -> tuple[WearClass, ...]:
+        """Index k of a mask is `classes[k - 1]`."""
+        return self.plan.classes
+
+    def predict(
+        self,
+        image: Picture,
+        *,
+        um_per_px: float | Scale | None = None,
+        options: MeasureOptions = DEFAULT_OPTIONS,
+    ) -> Prediction:
+        """The wear mask of one image, with its measurement and verdict."""
+        sample, pixels = loose_image(image, um_per_px)
+        found = self.segment(pixels, sample.scale)
+        measured = measure_sample(sample, pixels, found.mask, self.classes, options)
+        row = mask_row(sample, measured, self.classes, options.limits, doubt=found.doubt)
+        return Prediction(found.mask, measured, row)
+
+    def segment(self, image: Image, scale: Scale | None = None) -> Segmentation:
+        probabilities = self.probabilities(image, scale)
+        wear = _any_wear(probabilities)
+        doubt = familiarity.doubt(self.reference, familiarity.signature(image))
+        if not doubt and _is_unsure(wear, self.plan.speck_area):
+            doubt = "the model is unsure where the wear is"
+        probabilities[_specks(wear, self.plan.speck_area)] = 0
+        return Segmentation(most_likely(probabilities, image.shape), doubt)
+
+    def probabilities(self, image: Image, scale: Scale | None = None) -> np.ndarray:
+        """Of each wear class, out of 255, at the working scale."""
+        return map_windows(
+            partial(window_probabilities, self.network, self.weights),
+            resize(image, self.plan.scale.size(image.shape, scale)),
+            limit=self.network.window,
+            reach=self.network.reach,
+            stride=self.network.stride,
+        )
+
+
+def _any_wear(probabilities: np.ndarray) -> np.ndarray:
+    return reduce(cv2.add, cv2.split(probabilities))
+
+
+def _is_unsure(wear: np.ndarray, speck_area: float) -> bool:
+    """Whether most of what may be wear is not clearly so."""
+    possible = np.count_nonzero(wear > POSSIBLE)
+    return possible > speck_area and np.count_nonzero(wear > LIKELY) < LEAST_LIKELY_SHARE * possible
+
+
+def _specks(wear: np.ndarray, area: float) -> np.ndarray:
+    """Where the wear lies in patches smaller than `area`."""
+    specks = np.zeros(wear.shape, np.uint8)
+    found = (wear > CERTAIN / 2).view(np.uint8)
+    outlines, _ = cv2.findContours(found, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+    # An outline runs through pixel centres, so half of its length lies outside it.
+    small = [o for o in outlines if cv2.contourArea(o) + cv2.arcLength(o, True) / 2 + 1 < area]
+    cv2.drawContours(specks, small, -1, (1,), cv2.FILLED)
+    return specks.view(bool)
+
+
+def most_likely(probabilities: np.ndarray, size: tuple[int, ...]) -> Mask:
+    """Each pixel's class. Probabilities, not classes, are enlarged, so outlines stay smooth."""
+    best = resize((CERTAIN - _any_wear(probabilities))[..., None], size)[..., 0]
+    mask = np.zeros(size[:2], np.uint8)
+    for index, layer in enumerate(cv2.split(probabilities), 1):
+        enlarged = resize(layer[..., None], size)[..., 0]
+        np.copyto(mask, index, where=enlarged > best)
+        np.maximum(best, enlarged, out=best)
+    return mask

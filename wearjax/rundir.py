@@ -1,0 +1,85 @@
+"""The run folder: what it records, and who may write to it."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from wearjax.errors import UserError
+from wearjax.files import write_json
+
+FORMAT = 1
+RECORD = "run.json"
+LOG = "metrics.jsonl"
+CHECKPOINTS = "checkpoints"
+TENSORBOARD = "tensorboard"
+PRIVATE = ".wearjax"
+
+
+@dataclass(frozen=True)
+class Run:
+    """The contents of run.json. It is plain JSON with no path that a move could break."""
+
+    request: dict[str, Any]  # the config as it was given
+    config: dict[str, Any]  # with the plan and the step count filled in
+    card: dict[str, Any]  # what the task needs, beside the weights, to predict
+    fingerprint: str
+    splits: dict[str, list[str]]
+    trained_on: list[str]  # digests of the image files, so that `evaluate` can tell
+    versions: dict[str, str]
+    finished: bool = False
+
+
+def holds_run(folder: Path) -> bool:
+    return (folder / RECORD).exists()
+
+
+def read_run(folder: Path) -> Run:
+    path = folder / RECORD
+    if not path.is_file():
+        raise UserError(
+            f"{folder} is not a run: it has no {RECORD}. Give the --workdir of `train`."
+        )
+    try:
+        fields = json.loads(path.read_bytes())
+        if (version := fields.pop("format")) > FORMAT:
+            raise UserError(
+                f"{path} has format {version}, and this wearjax reads up to {FORMAT}. "
+                "Upgrade wearjax."
+            )
+        return Run(**fields)
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
+        raise UserError(
+            f"{path} is damaged or not wearjax's ({error}). Restore it, or use another folder."
+        ) from error
+
+
+def write_run(folder: Path, run: Run) -> None:
+    write_json(folder / RECORD, {"format": FORMAT} | asdict(run))
+
+
+@contextmanager
+def claim(folder: Path) -> Iterator[None]:
+    """Be the folder's only writer. The system frees the lock however the process ends."""
+    if not holds_run(folder):
+        for name in (LOG, CHECKPOINTS, TENSORBOARD):
+            if (folder / name).exists():
+                raise UserError(
+                    f"{folder / name} is in the way and belongs to no run. Use another --workdir."
+                )
+    (folder / PRIVATE).mkdir(parents=True, exist_ok=True)
+    lock = FileLock(folder / PRIVATE / "train.lock", blocking=False)
+    try:
+        lock.acquire()
+    except Timeout as error:
+        raise UserError(
+            f"{folder} is in use by another training. Wait for it, or use another --workdir."
+        ) from error
+    try:
+        yield
+    finally:
+        lock.release()

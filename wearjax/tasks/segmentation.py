@@ -1,0 +1,183 @@
+"""Wear segmentation as a task for the training loop."""
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from ml_collections import ConfigDict
+
+from wearjax.data import tiles
+from wearjax.data.cache import ArrayCache
+from wearjax.data.pipeline import Batch, Examples, endless_examples, padded_batches
+from wearjax.data.scaling import resize
+from wearjax.data.splits import hold_out_units
+from wearjax.data.tiles import Augmentation, Tile
+from wearjax.errors import UserError
+from wearjax.io.images import read_image
+from wearjax.losses import SEGMENTATION_LOSSES, wear_probabilities
+from wearjax.models.unet import Network
+from wearjax.records import Sample
+from wearjax.tasks.segmentation_plan import Plan, build_network
+from wearjax.training.task import Task, Validation, Variables, compute_dtype
+from wearjax.wear.familiarity import signature
+
+VALIDATION_TILES = 96
+DECODING_THREADS = 2
+
+
+class Source(NamedTuple):
+    """An image and its target at the working scale, read from the cache when a tile is cut."""
+
+    sample: Sample
+    image: Callable[[], np.ndarray]
+    target: Callable[[], np.ndarray]  # for each class, how much of a pixel it covers, of 255
+    size: tuple[int, ...]
+    points: np.ndarray
+    signature: np.ndarray
+
+
+@dataclass(frozen=True)
+class TileLoss:
+    network: Network
+    name: str
+
+    def __call__(
+        self, variables: Variables, batch: Batch, key: jax.Array
+    ) -> tuple[jax.Array, Variables]:
+        logits, updated = self.network.apply(variables, batch["image"], True, mutable="batch_stats")
+        return SEGMENTATION_LOSSES[self.name](logits, _shares(batch["target"])).mean(), updated
+
+
+def _shares(target: jax.Array) -> jax.Array:
+    return target.astype(jnp.float32) / 255
+
+
+@partial(jax.jit, static_argnums=0)
+def _initialise(network: Network, key: jax.Array) -> Variables:
+    return dict(network.init(key, jnp.zeros((1, network.stride, network.stride, 3), jnp.uint8)))
+
+
+@partial(jax.jit, static_argnums=0)
+def _loss_and_iou(loss: TileLoss, variables: Variables, batch: Batch) -> jax.Array:
+    logits = jnp.asarray(loss.network.apply(variables, batch["image"]))
+    target = _shares(batch["target"])
+    found, worn = wear_probabilities(logits).sum(-1) > 0.5, target.sum(-1) > 0.5
+    union = (found | worn).sum((1, 2), jnp.float32)
+    iou = jnp.where(union > 0, (found & worn).sum((1, 2), jnp.float32) / union, 1)
+    return jnp.stack([SEGMENTATION_LOSSES[loss.name](logits, target), iou], -1)
+
+
+def load_sources(samples: Sequence[Sample], plan: Plan, cache: ArrayCache) -> list[Source]:
+    with ThreadPoolExecutor(DECODING_THREADS) as pool:
+        return list(pool.map(partial(_load_source, plan=plan, cache=cache), samples))
+
+
+def _load_source(sample: Sample, plan: Plan, cache: ArrayCache) -> Source:
+    picture = read_image(sample.path)
+    size = plan.scale.size(picture.shape, sample.scale)
+
+    def make_target() -> np.ndarray:
+        assert sample.annotation is not None
+        mask = plan.as_predicted(sample.annotation.mask())
+        layers = [(mask == k + 1) * np.uint8(255) for k in range(len(plan.classes))]
+        return resize(np.stack(layers, -1), size)
+
+    key = f"image {sample.name}"
+    cache.get(key, partial(resize, picture, size))
+    image = partial(cache.get, key, lambda: resize(read_image(sample.path), size))
+    target = partial(cache.get, f"target {sample.name}", make_target)
+    points = tiles.wear_points(target().any(-1))
+    return Source(sample, image, target, size, points, signature(picture))
+
+
+def _cut(config: ConfigDict) -> Callable[[tuple[Source, Tile]], Batch]:
+    side, soft_targets = config.tile, config.cutter != "paper"
+
+    def example(placed: tuple[Source, Tile]) -> Batch:
+        source, tile = placed
+        return {
+            "image": tiles.relight(tiles.cut(source.image(), tile, side), tile),
+            "target": tiles.cut(source.target(), tile, side, smooth=soft_targets),
+        }
+
+    return example
+
+
+def _paper_tiles(
+    sources: Sequence[Source], config: ConfigDict, ranges: Augmentation
+) -> list[tuple[Source, Tile]]:
+    rng = np.random.default_rng(config.seed)
+    return [
+        (source, tile)
+        for source in sources
+        for tile in tiles.paper_tiles(source.target().any(-1), config.tile, ranges, rng)
+    ]
+
+
+def _training_examples(sources: Sequence[Source], config: ConfigDict) -> tuple[Examples, int]:
+    ranges, example = Augmentation(**config.augment), _cut(config)
+    if config.cutter == "paper":
+        return _fixed_examples(_paper_tiles(sources, config, ranges), config)
+    side, wear_share = config.tile, config.wear_share
+
+    def fresh(source: Source, rng: np.random.Generator) -> Batch:
+        tile = tiles.random_tile(source.size, source.points, side, wear_share, ranges, rng)
+        return example((source, tile))
+
+    area = sum(np.prod(source.size) for source in sources)
+    return endless_examples(sources, fresh, config.seed), int(np.ceil(area / side**2))
+
+
+def _fixed_examples(
+    placed: Sequence[tuple[Source, Tile]], config: ConfigDict
+) -> tuple[Examples, int]:
+    example = _cut(config)
+    return endless_examples(placed, lambda one, _: example(one), config.seed), len(placed)
+
+
+def _validation_tiles(sources: Sequence[Source], config: ConfigDict) -> list[tuple[Source, Tile]]:
+    """Fixed, unaugmented tiles. Their number, and so the cost, does not grow with the images."""
+    if config.cutter == "paper":
+        return _paper_tiles(sources, config, Augmentation())
+    rng = np.random.default_rng(config.seed)
+    shift = Augmentation(shift=config.augment.shift)
+    chosen = [sources[k * len(sources) // VALIDATION_TILES] for k in range(VALIDATION_TILES)]
+    return [
+        (s, tiles.random_tile(s.size, s.points, config.tile, config.wear_share, shift, rng))
+        for s in chosen
+    ]
+
+
+def build_task(
+    config: ConfigDict, plan: Plan, train: Sequence[Source], val: Sequence[Source], rejoin: bool
+) -> Task:
+    if config.split.by == "tile":
+        # The authors' split. Neighbouring tiles overlap, so validation sees training pixels.
+        placed = _paper_tiles([*train, *val], config, Augmentation(**config.augment))
+        cut = config.split
+        held = hold_out_units(np.arange(len(placed)), cut.share, cut.folds, cut.fold, config.seed)
+        checked = [placed[k] for k in np.flatnonzero(held)]
+        examples, count = _fixed_examples([placed[k] for k in np.flatnonzero(~held)], config)
+    else:
+        checked = _validation_tiles(val, config)
+        examples, count = _training_examples(train, config)
+    if not checked:
+        raise UserError(
+            "The validation images show no wear, and the paper's cutter takes only tiles with "
+            "wear. Put worn images in val/, or change --config.seed."
+        )
+    loss = TileLoss(build_network(config, plan, compute_dtype(config.precision)), config.loss)
+
+    def evaluate(variables: Variables) -> Validation:
+        batches = padded_batches(checked, _cut(config), config.batch)
+        variables = jax.device_put(variables, jax.local_devices()[0])
+        scores = [(_loss_and_iou(loss, variables, batch), real) for batch, real in batches]
+        return Validation(*np.concatenate([np.asarray(s)[:real] for s, real in scores]).mean(0))
+
+    everything = _training_examples([*train, *val], config)[0] if rejoin else None
+    return Task(partial(_initialise, loss.network), examples, count, loss, evaluate, everything)

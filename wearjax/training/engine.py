@@ -1,0 +1,91 @@
+"""A task bound to its optimiser and devices, and the timing that turns minutes into steps."""
+
+import itertools
+import time
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+
+import jax
+from ml_collections import ConfigDict
+
+from wearjax.data.pipeline import Batch, Examples, read_batches
+from wearjax.training import hosts
+from wearjax.training.step import Optimizer, State, Step, compile_step, devices_for, replicate
+from wearjax.training.step import initial_state as with_optimizer
+from wearjax.training.task import Task
+
+TRIAL_SHARE = 0.025
+MAX_TRIAL_SECONDS = 15.0
+CHECKPOINT_SECONDS = 0.15  # for a small network; larger ones take longer over everything else too
+
+
+@dataclass(frozen=True)
+class Engine:
+    task: Task
+    devices: list[jax.Device]
+    step: Step
+    fresh_state: Callable[[int], State]  # of the attempt's number
+    batches: Callable[[Examples, int], AbstractContextManager[Iterator[Batch]]]  # from a step on
+
+
+def build_engine(task: Task, config: ConfigDict) -> Engine:
+    optimizer = Optimizer(**{name: config.optimizer[name] for name in Optimizer._fields})
+    devices = devices_for(config.batch)
+
+    def fresh_state(attempt: int) -> State:
+        key = jax.random.fold_in(jax.random.key(config.seed, impl="rbg"), attempt)
+        return replicate(with_optimizer(task.init(key), optimizer), devices)
+
+    def batches(examples: Examples, start: int) -> AbstractContextManager[Iterator[Batch]]:
+        return read_batches(
+            examples,
+            config.batch,
+            start=start,
+            workers=hosts.default_workers() if config.workers is None else config.workers,
+            host=jax.process_index(),
+            hosts=jax.process_count(),
+        )
+
+    with batches(task.examples, 0) as stream:
+        step = compile_step(task.loss, optimizer, devices, fresh_state(0), next(stream))
+    return Engine(task, devices, step, fresh_state, batches)
+
+
+def steps_per_epoch(task: Task, config: ConfigDict) -> int:
+    return -(-task.examples_per_epoch // config.batch)
+
+
+def steps_until(deadline: float, engine: Engine, config: ConfigDict) -> int:
+    """How many steps, with their validations, end at `deadline` on the monotonic clock.
+
+    The timed steps run on weights that are thrown away, so a run depends on its step count alone.
+    """
+    state = engine.fresh_state(0)
+    engine.task.evaluate(state.weights)  # compiles
+    began = time.monotonic()
+    engine.task.evaluate(state.weights)
+    validation = time.monotonic() - began + CHECKPOINT_SECONDS
+
+    with engine.batches(engine.task.examples, 0) as stream:
+
+        def seconds_per_step(count: int) -> float:
+            nonlocal state
+            began = time.monotonic()
+            for batch in itertools.islice(stream, count):
+                state, loss = engine.step(state, batch, config.seed, 0, 0.0)
+            loss.block_until_ready()
+            return (time.monotonic() - began) / count
+
+        seconds_per_step(1)  # allocates
+        trial = min(TRIAL_SHARE * (deadline - time.monotonic()), MAX_TRIAL_SECONDS)
+        (count,) = hosts.as_on_lead(max(trial / seconds_per_step(1), 1))
+        step = seconds_per_step(int(count))
+
+    left = deadline - time.monotonic()
+    if config.validation.count:
+        left -= config.validation.count * validation
+    else:
+        step += validation / steps_per_epoch(engine.task, config)
+    (steps,) = hosts.as_on_lead(left / step)
+    return int(steps)

@@ -1,0 +1,47 @@
+"""Setting JAX up for a run: its compilation cache, and the other hosts where there are some."""
+
+import os
+
+import jax
+import numpy as np
+import platformdirs
+from jax.experimental import multihost_utils
+
+CACHE_BYTES = 2**30
+
+
+def cache_compilations() -> None:
+    """Keep compiled programs between commands, unless the user has set JAX's cache up already."""
+    if jax.config.jax_compilation_cache_dir is None:
+        folder = platformdirs.user_cache_path("wearjax") / "compiled"
+        jax.config.update("jax_compilation_cache_dir", str(folder))
+        jax.config.update("jax_compilation_cache_max_size", CACHE_BYTES)
+        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
+
+
+def join_hosts(coordinator: str | None, hosts: int | None, host: int | None) -> None:
+    """Join one training across hosts. What is not given, JAX reads from Slurm or Open MPI."""
+    explicit = None not in (coordinator, hosts, host)
+    jax.distributed.initialize(
+        coordinator,
+        hosts,
+        host,
+        cluster_detection_method="deactivate" if explicit else None,
+        coordinator_bind_address=coordinator,  # JAX would listen on every interface
+    )
+
+
+def is_lead() -> bool:
+    """Only the first host writes to the run folder."""
+    return jax.process_index() == 0
+
+
+def as_on_lead(*values: float) -> list[float]:
+    """The first host's values, so that all hosts decide alike."""
+    if jax.process_count() == 1:
+        return list(values)
+    return multihost_utils.broadcast_one_to_all(np.float32(values)).tolist()
+
+
+def default_workers() -> int:
+    return min(16, max(1, (os.cpu_count() or 1) - 1))

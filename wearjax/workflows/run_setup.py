@@ -1,0 +1,78 @@
+"""Settling what a training is to do, and whether a folder's run is the same one."""
+
+import shutil
+from importlib import metadata
+from pathlib import Path
+
+import jax
+from ml_collections import ConfigDict
+
+from wearjax import rundir
+from wearjax.config.base import INCIDENTAL
+from wearjax.config.loading import flatten, restore_config, with_overrides
+from wearjax.errors import UserError
+from wearjax.workflows.kinds import kind_of
+
+GENERATED = "generated-data"
+RECORDED_LIBRARIES = (
+    "wearjax",
+    "jax",
+    "jaxlib",
+    "flax",
+    "optax",
+    "orbax-checkpoint",
+    "grain",
+    "numpy",
+    "opencv-python-headless",
+    "pillow",
+)
+
+
+def as_demonstration(config: ConfigDict) -> ConfigDict:
+    """The config for a run on generated data, reduced if there is no accelerator."""
+    print("No data folder was given, so this run trains on generated data.")
+    if not config.demonstration or jax.default_backend() != "cpu":
+        return config
+    reduced = with_overrides(config, config.demonstration)
+    print("It is scaled down for a machine with no GPU, so it is not the config's own experiment:")
+    before = flatten(config)
+    for name, value in flatten(reduced).items():
+        if name != "demonstration" and value != before[name]:
+            print(f"  {name}: {value}, in place of {before[name]}")
+    return reduced
+
+
+def generated_data(config: ConfigDict, workdir: Path) -> Path:
+    if jax.process_count() > 1:
+        raise UserError("A training across hosts needs a data folder. Give DATA.")
+    folder = workdir / GENERATED
+    with rundir.claim(workdir):
+        if not folder.exists():
+            partial = workdir / rundir.PRIVATE / GENERATED
+            shutil.rmtree(partial, ignore_errors=True)
+            kind_of(config.task).generate(partial, config)
+            partial.rename(folder)
+    return folder
+
+
+def require_same_config(run: rundir.Run, config: ConfigDict, workdir: Path) -> None:
+    """A setting matches if it is what was asked for at first, or what was planned from that."""
+    asked, planned = (flatten(restore_config(stored)) for stored in (run.request, run.config))
+    changes = [
+        f"{name} is {planned.get(name)!r} there and {value!r} here"
+        for name, value in flatten(config).items()
+        if name not in INCIDENTAL and value not in (asked.get(name), planned.get(name))
+    ]
+    if changes:
+        raise UserError(
+            f"{workdir} holds a run of another config: {'; '.join(changes[:3])}. Use another "
+            "--workdir, or the same settings to resume."
+        )
+
+
+def versions() -> dict[str, str]:
+    installed = {d.name.lower().replace("_", "-"): d.version for d in metadata.distributions()}
+    device = f"{jax.device_count()} x {jax.local_devices()[0].device_kind}"
+    return {name: installed[name] for name in RECORDED_LIBRARIES if name in installed} | {
+        "devices": device
+    }
