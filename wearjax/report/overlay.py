@@ -1,5 +1,6 @@
 """Wear drawn on its picture, as pixels."""
 
+import colorsys
 from collections.abc import Sequence
 
 import cv2
@@ -14,6 +15,17 @@ MARKER_COLOUR = (255, 234, 0)
 TINT = 0.3
 OVERLAY_PIXELS = 2_100_000  # full HD; the mask keeps every pixel
 JPEG_SIDE = 65_000
+
+
+def numbered_classes(count: int) -> tuple[WearClass, ...]:
+    """For masks whose classes have no names or colours."""
+    if count <= 1:
+        return DEFAULT_CLASSES
+    hues = (colorsys.hsv_to_rgb(index / count, 0.75, 255) for index in range(count))
+    return tuple(
+        WearClass(f"class{number}", (int(red), int(green), int(blue)))
+        for number, (red, green, blue) in enumerate(hues, start=1)
+    )
 
 
 def draw_overlay(image: Image, mask: Mask, classes: Sequence[WearClass]) -> Image:

@@ -64,7 +64,7 @@ def results_page(
     scored = [row for row in rows if row.get("iou") is not None]
     worst = sorted(scored, key=lambda row: row["iou"])[:WORST_IMAGES]
     urgent = sorted(rows, key=_urgency)[:MOST_ROWS]
-    names = dict.fromkeys(row["image"] for row in [*worst, *urgent] if row["image"])
+    names = dict.fromkeys(row["image"] for row in [*worst, *urgent])
     tools = sorted(tools, key=lambda tool: (not tool.needs_review, -_rank(tool.state)))
     filled = {key for row in rows for key, value in row.items() if value is not None}
     error_unit = next((unit for unit in plots.UNITS if f"vb_error_{unit}" in metrics), None)
@@ -74,6 +74,7 @@ def results_page(
         title=title,
         notes=notes,
         count=len(rows),
+        pictured=bool(rows and figures),
         rows=urgent,
         filled=filled,
         headings=_headings(rows, filled),

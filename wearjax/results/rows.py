@@ -78,10 +78,13 @@ def grade_row(sample: Sample, grade: Grade, limits: Limits) -> Row:
     return _row(sample, limits, verdict, grade.doubt, None, values)
 
 
-def reading_row(sample: Sample, wear_mm: float, limits: Limits, doubt: str | None = None) -> Row:
+def reading_row(
+    sample: Sample, vb_max_mm: float, vb_mean_mm: float | None, limits: Limits, doubt: str | None
+) -> Row:
     """For a width that was measured elsewhere."""
-    values = {"image": None, "vb_max_um": 1000 * wear_mm}
-    return _row(sample, limits, judge(wear_mm, limits=limits), doubt, None, values)
+    values: Row = {"image": sample.name or None, "vb_max_um": 1000 * vb_max_mm}
+    values["vb_mean_um"] = vb_mean_mm and 1000 * vb_mean_mm
+    return _row(sample, limits, judge(vb_max_mm, vb_mean_mm, limits), doubt, None, values)
 
 
 def failure_row(sample: Sample, message: str, limits: Limits) -> Row:

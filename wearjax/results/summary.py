@@ -1,12 +1,23 @@
-"""What a command found, as the Python API returns it."""
+"""What all rows say together: tools, scores and the report."""
 
+import json
 from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from wearjax.records import STATES
+from wearjax.records import STATES, WearClass
+from wearjax.report.figures import FigureStore
+from wearjax.report.page import results_page
+from wearjax.results.folder import OutputFolder
+from wearjax.results.options import MeasureOptions
 from wearjax.results.rows import Row
+from wearjax.results.scores import width_scores
+from wearjax.results.table import Table
+from wearjax.results.tools import follow_tools, tool_row
+
+SUMMARY_FILES = ("results.csv", "tools.csv", "metrics.json", "report.html")
 
 
 @dataclass(frozen=True)
@@ -34,3 +45,47 @@ class Results:
         if doubts := sum(row["needs_review"] for row in done):
             text += f"; {doubts} to look at"
         return f"{text}. Report: {self.report}" if self.report else f"{text}."
+
+
+def write_summary(
+    folder: OutputFolder,
+    table: list[Row],
+    *,
+    title: str,
+    options: MeasureOptions,
+    classes: Sequence[WearClass] = (),
+    figures: FigureStore | None = None,
+    metrics: Mapping[str, Any] | None = None,
+    history: Sequence[Mapping[str, Any]] = (),
+    notes: Sequence[str] = (),
+) -> Results:
+    """Write tools.csv, metrics.json and report.html. No earlier command's are left behind."""
+    tools = follow_tools(table, options.limits)
+    tool_rows = [tool_row(tool) for tool in tools]
+    if tools:
+        Table(folder, "tools.csv").write(tool_rows)
+    else:
+        folder.discard("tools.csv")
+
+    text = json.dumps(
+        {**(metrics or {}), **width_scores(table)}, indent=2, default=lambda array: array.tolist()
+    )
+    scores = json.loads(text, parse_constant=lambda _: None)  # JSON has no NaN
+    if metrics is not None:
+        folder.write("metrics.json", json.dumps(scores, indent=2).encode() + b"\n")
+    else:
+        folder.discard("metrics.json")
+
+    page = results_page(
+        title=title,
+        rows=table,
+        tools=tools,
+        limits=options.limits,
+        classes=classes,
+        figures=figures,
+        metrics=scores,
+        history=history,
+        notes=notes,
+    )
+    report = folder.write("report.html", page.encode(errors="backslashreplace"))
+    return Results(table, tool_rows, scores, report, tuple(notes))

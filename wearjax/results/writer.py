@@ -1,6 +1,5 @@
 """Turns what a model or a mask says of each image into an output folder."""
 
-import json
 import os
 import posixpath
 import threading
@@ -8,11 +7,12 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from wearjax.errors import UserError
 from wearjax.records import Grade, Image, Mask, Sample, Segmentation, WearClass
 from wearjax.report.figures import FigureStore, make_figure
 from wearjax.report.overlay import DEFAULT_CLASSES, overlay_jpeg, reduced
-from wearjax.report.page import results_page
 from wearjax.results import rows
 from wearjax.results.folder import OutputFolder
 from wearjax.results.journal import Journal
@@ -20,10 +20,8 @@ from wearjax.results.mask_files import labelme_json, palette_png
 from wearjax.results.naming import Stems
 from wearjax.results.options import DEFAULT_OPTIONS, MeasureOptions
 from wearjax.results.rows import Row
-from wearjax.results.scores import width_scores
-from wearjax.results.summary import Results
+from wearjax.results.summary import SUMMARY_FILES, Results, write_summary
 from wearjax.results.table import Table, looks_like_formula
-from wearjax.results.tools import follow_tools, tool_row
 
 LABELME_TABLE = "labelme/metadata.csv"
 
@@ -58,7 +56,7 @@ class ResultWriter:
         self._untabled: list[Row] | None = None  # None: results.csv must be written anew
 
         self._admit(samples)
-        self.folder.check(["results.csv", "tools.csv", "metrics.json", "report.html"])
+        self.folder.check(SUMMARY_FILES)
         self.folder.check([LABELME_TABLE] if options.labelme else [])
         for sample in samples:
             if sample.name not in self._rows:
@@ -82,7 +80,7 @@ class ResultWriter:
     def add_mask(
         self,
         sample: Sample,
-        image: Image,
+        image: Image | None,
         segmentation: Segmentation,
         *,
         truth: Mask | None = None,
@@ -104,6 +102,8 @@ class ResultWriter:
             true=true,
             columns={**(columns or {}), "mask": files["mask"], "overlay": files["overlay"]},
         )
+        if image is None:
+            image = np.zeros((*mask.shape, 3), np.uint8)
         small = reduced(image)
         self.folder.write(files["mask"], palette_png(mask, classes))
         self.folder.write(files["overlay"], overlay_jpeg(small, mask, classes, measured))
@@ -202,47 +202,3 @@ class ResultWriter:
                     | {key: row[key] for key in known if row.get(key) is not None}
                 )
         return sorted(table, key=lambda row: row["image"])
-
-
-def write_summary(
-    folder: OutputFolder,
-    table: list[Row],
-    *,
-    title: str,
-    options: MeasureOptions,
-    classes: Sequence[WearClass] = (),
-    figures: FigureStore | None = None,
-    metrics: Mapping[str, Any] | None = None,
-    history: Sequence[Mapping[str, Any]] = (),
-    notes: Sequence[str] = (),
-) -> Results:
-    """Write tools.csv, metrics.json and report.html. No earlier command's are left behind."""
-    tools = follow_tools(table, options.limits)
-    tool_rows = [tool_row(tool) for tool in tools]
-    if tools:
-        Table(folder, "tools.csv").write(tool_rows)
-    else:
-        folder.discard("tools.csv")
-
-    text = json.dumps(
-        {**(metrics or {}), **width_scores(table)}, indent=2, default=lambda array: array.tolist()
-    )
-    scores = json.loads(text, parse_constant=lambda _: None)  # JSON has no NaN
-    if metrics is not None:
-        folder.write("metrics.json", json.dumps(scores, indent=2).encode() + b"\n")
-    else:
-        folder.discard("metrics.json")
-
-    page = results_page(
-        title=title,
-        rows=table,
-        tools=tools,
-        limits=options.limits,
-        classes=classes,
-        figures=figures,
-        metrics=scores,
-        history=history,
-        notes=notes,
-    )
-    report = folder.write("report.html", page.encode(errors="backslashreplace"))
-    return Results(table, tool_rows, scores, report, tuple(notes))

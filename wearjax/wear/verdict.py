@@ -61,6 +61,12 @@ PRESETS = {
 }
 
 
+def named_limits(preset: str) -> Limits:
+    if preset.lower() not in PRESETS:
+        raise UserError(f"There are no limits named {preset!r}. Use {', '.join(PRESETS)}.")
+    return PRESETS[preset.lower()]
+
+
 def judge(
     vb_max_mm: float, vb_mean_mm: float | None = None, limits: Limits = DEFAULT_LIMITS
 ) -> Verdict:

@@ -1,0 +1,30 @@
+"""Measure wear in existing masks, or follow tool life from a CSV of readings."""
+
+import argparse
+import sys
+from pathlib import Path
+
+from wearjax.commands._flags import add_measuring_flags, measuring_options
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "data",
+        type=Path,
+        metavar="DATA",
+        help="a folder of images with masks, or a CSV with tool, time and wear_mm or wear_um",
+    )
+    parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="the output folder")
+    add_measuring_flags(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    from wearjax.workflows.measure import measure_path
+
+    options = measuring_options(arguments)
+    results = measure_path(arguments.data, arguments.out, arguments.um_per_px, options)
+    failures = [row["note"] for row in results.rows if row.get("failed")]
+    for message in (*results.notes, *failures):
+        print(message, file=sys.stderr)
+    print(results)
+    return 1 if failures else 0
