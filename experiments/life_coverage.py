@@ -22,15 +22,13 @@ Tool = Sequence[Curve]
 
 
 def read_tools(path: Path, limit_um: float) -> list[Tool]:
-    readings: dict[str, dict[str, list[tuple[float, float]]]] = defaultdict(
-        lambda: defaultdict(list)
-    )
+    readings: dict[str, dict[str, dict[int, float]]] = defaultdict(lambda: defaultdict(dict))
     with path.open(newline="") as file:
         for row in csv.DictReader(file):
             tool, run, blade = re.findall(r"\d+", row["id"])
-            readings[tool][blade].append((float(run), float(row["flank_wear"])))
+            readings[tool][blade][int(run)] = float(row["flank_wear"])
     return [
-        [fit_curve(*np.transpose(points), limit_um, blade) for blade, points in blades.items()]
+        [fit_curve(list(wear), list(wear.values()), limit_um) for wear in blades.values()]
         for blades in readings.values()
     ]
 

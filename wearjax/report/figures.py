@@ -20,7 +20,7 @@ from wearjax.wear.measurement import Measurement
 
 PICTURE_PIXELS = 800 * 640
 THUMBNAIL_PIXELS = 320 * 256
-CLOSE_UP_PIXELS = 480 * 320
+CLOSE_UP_PIXELS = 330 * 440
 OUTLINE_POINTS = 1200
 PROFILE_POINTS = 120
 PAGE_BYTES = 16_000_000  # of all figures in one report: small enough to send by mail
@@ -136,9 +136,9 @@ def _close_up_box(marker: Polyline | None, width: int, height: int) -> Box | Non
     """A window round VBmax, unless the whole picture shows it nearly as large."""
     if marker is None:
         return None
-    side = max(96, round(2.5 * math.dist(*marker)))
-    box_width, box_height = min(width, side * 3 // 2), min(height, side)
-    if box_width > 0.6 * width:
+    side = max(96, round(3 * math.dist(*marker)))
+    box_width, box_height = min(width, side * 3 // 4), min(height, side)
+    if box_height > 0.6 * height:
         return None
     x, y = marker.mean(axis=0)
     left = int(np.clip(x - box_width / 2, 0, width - box_width))

@@ -80,7 +80,7 @@ def results_page(
         headings=_headings(rows, filled),
         text_columns=TEXT_COLUMNS,
         doubts=[row for row in urgent if row["needs_review"]],
-        tiles=list(_tiles(rows, metrics)),
+        tiles=list(_tiles(rows, None if figures else tools, metrics)),
         limits=limits if "vb_max_um" in filled else None,
         classes=classes,
         figures=figures.select(list(names)) if figures else {},
@@ -117,12 +117,16 @@ def _headings(rows: Sequence[Row], filled: set[str]) -> dict[str, str]:
     return {key: heading for key, heading in HEADINGS.items() if key in shown}
 
 
-def _tiles(rows: Sequence[Row], metrics: Mapping[str, Any]) -> Iterator[Tile]:
+def _tiles(
+    rows: Sequence[Row], tools: Sequence[Tool] | None, metrics: Mapping[str, Any]
+) -> Iterator[Tile]:
+    """States are counted over `tools` if they are given, else over rows."""
     if doubts := sum(row["needs_review"] for row in rows):
         yield Tile(str(doubts), "to look at", "review")
-    states = Counter(row["state"] for row in rows)
+    states = Counter([tool.state for tool in tools] if tools else [row["state"] for row in rows])
     if states.keys() - {None}:
-        yield from (Tile(str(states[state]), state, state) for state in reversed(STATES))
+        for state in reversed(STATES):
+            yield Tile(str(states[state]), f"{state} tools" if tools else state, state)
     if states[None]:
         yield Tile(str(states[None]), "with no verdict")
     for unit, symbol in plots.UNITS.items():

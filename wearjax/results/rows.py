@@ -1,5 +1,6 @@
 """One row of results.csv, from a mask, a grade, a reading or a failure."""
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -17,6 +18,10 @@ COLUMNS = (
     *("image", "tool", "flute", "time", "um_per_px"),
     *("wear_area_px", "vb_max_px", "vb_mean_px", "vb_max_um", "vb_mean_um", "edge_source"),
     *("state", "needs_review", "note", "reason"),
+)
+_RESERVED = re.compile(
+    r"mask|overlay|failed|iou|state_true|um_per_px_y|p_(green|yellow|red)"
+    r"|(vb_(max|mean|p80|p95)|worn_length|wear_area|built_up_(height|area))_(px|um2?)(_true)?"
 )
 
 
@@ -120,8 +125,7 @@ def _row(
 
 def _free_name(column: str, row: Row) -> str:
     """A user's column must not pass for one of ours, even in a row that lacks ours."""
-    taken = column in row or column in ("mask", "overlay", "failed", "iou", "state_true")
-    return f"{column}_given" if taken else column
+    return f"{column}_given" if column in row or _RESERVED.fullmatch(column) else column
 
 
 def _size_columns(measured: Measurement, classes: Sequence[WearClass]) -> Row:

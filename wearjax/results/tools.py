@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from wearjax.results.rows import Row
 from wearjax.wear.life import Curve, Tool, fit_curve, is_finished, tool_life
-from wearjax.wear.verdict import Limits, worst_state
+from wearjax.wear.verdict import Limits, state_of_wear, worst_state
 
 MOST_OTHERS = 20  # finished tools that inform a forecast: the last ones listed
 
@@ -51,11 +51,15 @@ def _tool(name: str, rows: Sequence[Row], limits: Limits) -> Tool:
         latest += _latest(group) + _latest(trusted)  # a blurred last picture must not hide red
         curves += _curves(trusted, flute, unit, limits)
     widths = [width for row in latest if (width := row[f"vb_max_{unit}"]) is not None]
-    worn_out = unit == "um" and is_finished(curves)
+    states = [row["state"] for row in latest]
+    if unit == "um":  # wear does not heal, so a low last reading does not undo the curve's state
+        peaks = (curve.fitted[-1] for curve in curves if curve.measure == "VBmax")
+        states += [state_of_wear(peak / 1000, limits) for peak in peaks]
+        states += ["red"] * is_finished(curves)
     return Tool(
         name=name,
         readings=len(rows),
-        state="red" if worn_out else worst_state(row["state"] for row in latest),
+        state=worst_state(states),
         needs_review=any(row["needs_review"] for row in latest),
         vb_max=max(widths, default=None),
         unit=unit,

@@ -1,15 +1,17 @@
 """Turns what a model or a mask says of each image into an output folder."""
 
-import os
+import json
 import posixpath
 import threading
 from collections.abc import Mapping, Sequence
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from wearjax.errors import UserError
+from wearjax.files import write_atomically
 from wearjax.records import Grade, Image, Mask, Sample, Segmentation, WearClass
 from wearjax.report.figures import FigureStore, make_figure
 from wearjax.report.overlay import DEFAULT_CLASSES, overlay_jpeg, reduced
@@ -61,7 +63,7 @@ class ResultWriter:
         for sample in samples:
             if sample.name not in self._rows:
                 self.folder.check(self._files(sample).values())
-        self.folder.private.mkdir(parents=True, exist_ok=True)
+        self._keep_settings(must_match=bool(earlier))
         if not resume:
             self._journal.path.unlink(missing_ok=True)
             self._figures.clear()
@@ -122,6 +124,9 @@ class ResultWriter:
         return self._add(sample, rows.grade_row(sample, grade, self._options.limits))
 
     def add_failure(self, sample: Sample, message: str) -> Row:
+        files = self._files(sample)
+        for outdated in (files["mask"], files["overlay"]):
+            self.folder.discard(outdated)
         return self._add(sample, rows.failure_row(sample, message, self._options.limits))
 
     def update_table(self) -> None:
@@ -157,6 +162,16 @@ class ResultWriter:
                 notes=notes,
             )
 
+    def _keep_settings(self, *, must_match: bool) -> None:
+        path = self.folder.private / "settings.json"
+        settings = json.dumps([[name for name, _ in self._classes], asdict(self._options)]).encode()
+        if must_match and path.exists() and path.read_bytes() != settings:
+            raise UserError(
+                f"{self.folder.path} holds results from other limits, edge flags or wear classes, "
+                "which new rows would not match. Use the same ones, or another output folder."
+            )
+        write_atomically(path, settings)
+
     def _add(self, sample: Sample, row: Row) -> Row:
         with self._lock:
             self._journal.append([sample.name, self._stems[sample.name], row])
@@ -179,7 +194,7 @@ class ResultWriter:
 
     def _admit(self, samples: Sequence[Sample]) -> None:
         """Protect the inputs, and keep outputs from being read as data next time."""
-        out = Path(os.path.abspath(self.folder.path))  # noqa: PTH100
+        out = self.folder.path
         for sample in samples:
             inputs = [sample.path, *([sample.annotation.path] if sample.annotation else [])]
             self.folder.protect(inputs)

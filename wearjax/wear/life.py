@@ -7,6 +7,7 @@ the tool's life. docs/tool-life.md explains the forecast.
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
@@ -190,11 +191,9 @@ def _past_error(curves: Sequence[Curve], used: float) -> float | None:
 
 def _interval(guess: _Guess, errors: Sequence[float]) -> Forecast:
     """Errors are presumed standard normal; those of other tools shift and scale that belief."""
-    from scipy.special import ndtri
-
     count = PRIOR_TOOLS + len(errors)
     shift = sum(errors) / count
     variance = (PRIOR_TOOLS * (1 + shift**2) + sum((e - shift) ** 2 for e in errors)) / count
     centre = guess.log_time + shift * guess.spread
-    half = float(ndtri(0.5 + COVERAGE / 2)) * guess.spread * math.sqrt(variance)
+    half = NormalDist().inv_cdf(0.5 + COVERAGE / 2) * guess.spread * math.sqrt(variance)
     return Forecast(math.exp(centre - half), math.exp(centre), math.exp(centre + half))

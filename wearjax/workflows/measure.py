@@ -1,9 +1,8 @@
 """`measure`: wear widths, verdicts and tool life from masks or readings, with no model."""
 
 import os
-from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+import tempfile
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,22 +11,22 @@ from numpy.typing import ArrayLike, NDArray
 
 from wearjax.errors import UserError
 from wearjax.io.folder import read_dataset
-from wearjax.io.images import DECODING_THREADS, as_image, read_image
+from wearjax.io.images import as_image
 from wearjax.io.layout import ImageIndex, Name, list_files
 from wearjax.io.problems import about, raise_if_fatal
 from wearjax.io.scale import given_scale
-from wearjax.records import Dataset, Image, Mask, Sample, Segmentation, WearClass
+from wearjax.records import Dataset, Image, Mask, Sample, Segmentation
 from wearjax.report.overlay import numbered_classes
-from wearjax.results import rows
 from wearjax.results.folder import OutputFolder
 from wearjax.results.options import MeasureOptions
 from wearjax.results.readings import read_wear_table
+from wearjax.results.rows import COLUMNS
 from wearjax.results.summary import SUMMARY_FILES, Results, write_summary
 from wearjax.results.table import Table
-from wearjax.results.tools import follow_tools, tool_row
 from wearjax.results.writer import ResultWriter
 from wearjax.wear.familiarity import unusable
 from wearjax.wear.verdict import Limits, named_limits
+from wearjax.workflows.batch import for_each_image
 
 MOST_CLASSES = 32
 
@@ -46,7 +45,7 @@ def measure(
     """Measure a folder of images and masks, a CSV of tool, time and wear, or one mask in memory.
 
     A mask in memory holds class numbers, or 0 and one other value; its `image` helps to find the
-    edge. `limits` may name a preset. Without `out`, nothing is written.
+    edge. `limits` may name a preset. Without `out`, no files are left.
     """
     options = MeasureOptions(
         limits=named_limits(limits) if isinstance(limits, str) else limits,
@@ -54,16 +53,24 @@ def measure(
         edge=None if edge is None else tuple(map(tuple, np.reshape(edge, (-1, 2)).tolist())),
         labelme=labelme,
     )
-    folder = None if out is None else Path(out)
-    if not isinstance(data, str | os.PathLike):
-        return _measure_array(data, image, folder, um_per_px, options)
-    if image is not None:
+    if image is not None and isinstance(data, str | os.PathLike):
         raise UserError(f"`image` goes with a mask in memory, not with the path {data}.")
-    return measure_path(Path(data), folder, um_per_px, options)
+
+    def measure_into(folder: Path) -> Results:
+        if isinstance(data, str | os.PathLike):
+            return measure_path(Path(data), folder, um_per_px, options)
+        return _measure_array(data, image, folder, um_per_px, options)
+
+    if out is not None:
+        return measure_into(Path(out))
+    with tempfile.TemporaryDirectory() as scratch:
+        results = measure_into(Path(scratch))
+    table = [{k: v for k, v in row.items() if k not in ("mask", "overlay")} for row in results.rows]
+    return replace(results, rows=table, report=None)
 
 
 def measure_path(
-    data: Path, out: Path | None, um_per_px: float | None, options: MeasureOptions
+    data: Path, out: Path, um_per_px: float | None, options: MeasureOptions
 ) -> Results:
     if data.suffix.lower() in (".csv", ".tsv", ".txt") and not data.is_dir():
         return _measure_table(data, out, options)
@@ -78,61 +85,21 @@ def measure_path(
             f"{data} has no masks or labelme files, and `measure` needs them. Add them, or use "
             "`wearjax predict` with a trained run."
         )
-    sink = _sink(out, samples, dataset.classes, options)
+    writer = ResultWriter(out, samples, classes=dataset.classes, options=options)
 
-    def add(sample: Sample) -> rows.Row:
+    def add(sample: Sample, image: Image) -> None:
         if sample.annotation is None:
-            return sink.add_failure(sample, damaged[sample.name])
-        try:
-            picture, mask = read_image(sample.path), sample.annotation.mask()
-        except UserError as error:
-            return sink.add_failure(sample, str(error))
-        return sink.add_mask(sample, picture, _segmentation(mask, picture))
+            raise UserError(damaged[sample.name])
+        writer.add_mask(sample, image, _segmentation(sample.annotation.mask(), image))
 
-    with ThreadPoolExecutor(DECODING_THREADS) as pool:
-        table = list(pool.map(add, samples))
+    for_each_image(add, samples, writer)
     unlabelled = about(
-        (s.name for s in dataset.samples if not s.annotation and s.name not in damaged),
+        (sample.name for sample in dataset.samples if sample.name not in writer.done),
         "Images without a mask, which were not measured",
         "Label them; an empty mask means no wear.",
     )
     notes = [problem.message for problem in (*dataset.problems, *unlabelled) if not problem.fatal]
-    return _finish(sink, table, f"Wear in {data.resolve().name}", notes)
-
-
-@dataclass(frozen=True)
-class _RowsOnly:
-    """Stands in for a ResultWriter where nothing is to be written."""
-
-    classes: Sequence[WearClass]
-    options: MeasureOptions
-
-    def add_mask(self, sample: Sample, image: Image | None, found: Segmentation) -> rows.Row:
-        measured = rows.measure_sample(sample, image, found.mask, self.classes, self.options)
-        return rows.mask_row(sample, measured, self.classes, self.options.limits, doubt=found.doubt)
-
-    def add_failure(self, sample: Sample, message: str) -> rows.Row:
-        return rows.failure_row(sample, message, self.options.limits)
-
-
-def _sink(
-    out: Path | None,
-    samples: Sequence[Sample],
-    classes: Sequence[WearClass],
-    options: MeasureOptions,
-) -> ResultWriter | _RowsOnly:
-    if out is None:
-        return _RowsOnly(classes, options)
-    return ResultWriter(out, samples, classes=classes, options=options)
-
-
-def _finish(
-    sink: ResultWriter | _RowsOnly, table: list[rows.Row], title: str, notes: Sequence[str] = ()
-) -> Results:
-    if isinstance(sink, ResultWriter):
-        return sink.finish(title=title, notes=notes)
-    tools = follow_tools(table, sink.options.limits)
-    return Results(table, [tool_row(tool) for tool in tools], notes=tuple(notes))
+    return writer.finish(title=f"Wear in {data.resolve().name}", notes=notes)
 
 
 def _segmentation(mask: Mask, image: Image | None) -> Segmentation:
@@ -153,22 +120,19 @@ def _damaged_annotations(dataset: Dataset) -> dict[str, str]:
     }
 
 
-def _measure_table(path: Path, out: Path | None, options: MeasureOptions) -> Results:
+def _measure_table(path: Path, out: Path, options: MeasureOptions) -> Results:
     table = read_wear_table(path, options.limits)
-    title = f"Tool life in {path.name}"
-    if out is None:
-        return _finish(_RowsOnly((), options), table, title)
     folder = OutputFolder(out)
     folder.protect([path])
     folder.check(SUMMARY_FILES)
-    Table(folder, "results.csv", rows.COLUMNS).write(table)
-    return write_summary(folder, table, title=title, options=options)
+    Table(folder, "results.csv", COLUMNS).write(table)
+    return write_summary(folder, table, title=f"Tool life in {path.name}", options=options)
 
 
 def _measure_array(
     array: ArrayLike,
     image: NDArray[Any] | None,
-    out: Path | None,
+    out: Path,
     um_per_px: float | None,
     options: MeasureOptions,
 ) -> Results:
@@ -179,9 +143,9 @@ def _measure_array(
     if options.labelme:
         raise UserError("`labelme` copies image files, so give a folder and not a mask in memory.")
     sample = Sample("image.png", Path(os.devnull), scale=given_scale(um_per_px))
-    classes, found = numbered_classes(int(mask.max())), _segmentation(mask, picture)
-    sink = _sink(out, [sample], classes, options)
-    return _finish(sink, [sink.add_mask(sample, picture, found)], "Wear")
+    writer = ResultWriter(out, [sample], classes=numbered_classes(int(mask.max())), options=options)
+    writer.add_mask(sample, picture, _segmentation(mask, picture))
+    return writer.finish(title="Wear")
 
 
 def _as_mask(array: NDArray[Any]) -> Mask:
