@@ -26,6 +26,7 @@ class ImageFacts:
     size: tuple[int, int]  # height, width
     class_pixels: tuple[int, ...]  # per wear class; zeros without a mask
     wear_width_px: float  # the typical width of the wear; 0 if there is none
+    has_mask: bool = False  # one that could be read
 
 
 @dataclass(frozen=True)
@@ -115,7 +116,7 @@ def _inspect(class_count: int, is_split: bool, sample: Sample) -> _Inspection:
             wear = np.ascontiguousarray(mask[y : y + height, x : x + width])
             digest.update(repr((x, y, width, height)).encode() + wear.tobytes())
             counts = tuple(int(np.count_nonzero(wear == k + 1)) for k in range(class_count))
-            facts = ImageFacts(size, counts, _typical_width(wear))
+            facts = ImageFacts(size, counts, _typical_width(wear), has_mask=True)
     return _Inspection(facts, digest.digest(), small, errors)
 
 

@@ -140,9 +140,9 @@ def _group(wear: Sequence[Label], per_image: Sequence[Sequence[Label]]) -> list[
     identities = {label: identity(label) for label in wear}
     together = any(len({identities[x] for x in xs if x in identities}) > 1 for xs in per_image)
     # 1 and 255 both say no more than "wear", unless some mask has both or there are other classes.
-    specific = {identities[label] for label in wear if not _is_generic(label)}
-    has_numbers = any(not isinstance(key, str) for key in specific)
-    is_binary = not specific or (len(specific) == 1 and not has_numbers)
+    specific = [label for label in wear if not _is_generic(label)]
+    has_numbers = any(label.name is None and _index(label) is not None for label in specific)
+    is_binary = len({identities[label] for label in specific}) <= 1 and not has_numbers
     return [list(wear)] if wear and is_binary and not together else list(groups.values())
 
 

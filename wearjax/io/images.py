@@ -68,7 +68,8 @@ def image_size(path: Path) -> tuple[int, int]:
 def open_image(path: Path) -> Iterator[PIL.Image.Image]:
     """Reads the header. A fault in the file, now or while decoding, becomes a UserError."""
     try:
-        with PIL.Image.open(path, formats=_FORMATS) as picture:
+        # Given a path, Pillow maps the file into memory, and then scrambles a turned TIFF.
+        with Path(path).open("rb") as file, PIL.Image.open(file, formats=_FORMATS) as picture:
             if picture.width * picture.height > MAX_PIXELS:
                 raise _too_large(f"{path} ({picture.width}x{picture.height})")
             yield picture
@@ -95,7 +96,7 @@ def upright_pixels(picture: PIL.Image.Image, path: Path, *, labels: bool = False
     """Grey or RGB at the file's own depth, perhaps with alpha. `labels` keeps palette indices."""
     turn = orientation(picture)
     if _has_deep_colour(picture):
-        return _turned(_decode_deep_colour(path), turn)
+        return _turned(_decode_deep_colour(picture, path), turn)
     keep_indices = labels and picture.mode == "P"
     return _turned(np.array(picture if keep_indices else _in_plain_mode(picture)), turn)
 
@@ -118,8 +119,14 @@ def _has_deep_colour(picture: PIL.Image.Image) -> bool:
     return picture.format == "PNG" and ";16" in str(getattr(picture, "tile", ""))
 
 
-def _decode_deep_colour(path: Path) -> NDArray[Any]:
+def _decode_deep_colour(picture: PIL.Image.Image, path: Path) -> NDArray[Any]:
     """Pillow keeps only the high byte of 16-bit colour, which leaves 12-bit data black."""
+    tags = picture.getexif() if picture.format == "TIFF" else PIL.Image.Exif()
+    if tags.get(Tag.PlanarConfiguration) == 2:  # a plane per channel, which OpenCV misreads
+        import tifffile
+
+        planes = tifffile.imread(path, key=0)
+        return _turned(np.moveaxis(planes, 0, -1), tags.get(Tag.Orientation, 1))
     import cv2
 
     pixels = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_UNCHANGED)

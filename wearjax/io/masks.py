@@ -60,8 +60,10 @@ class MaskFile:
             for value, label in by_value.items():
                 table[value] = class_number(numbers, label, self.path)
             return look_up(table, decoded.pixels)
-        # The background comes last, so that it keeps a colour that a palette uses twice.
-        ranked = sorted(numbers.items(), key=lambda item: -item[1])
+        # Palettes come first and are overridden: their colours are only for show.
+        ranked = sorted(
+            numbers.items(), key=lambda item: item[0].index is None or bool(item[0].name)
+        )
         return snap(decoded.pixels, {label.colour: n for label, n in ranked if label.colour})
 
     def _indexed_labels(self, decoded: _Decoded) -> dict[int, Label] | None:
@@ -155,11 +157,17 @@ def _without_alpha(colours: NDArray[np.uint8], alpha: NDArray[np.uint8]) -> NDAr
     """What is transparent is background."""
     most = int(alpha.max())
     if alpha.min() == most:
-        is_blank = most == 0 and (colours == colours[0, 0]).all()
+        # Some programs leave alpha at 0 throughout, and the mask in the colours.
+        is_blank = most == 0 and ((colours == colours[0, 0]).all() or _is_photograph(colours))
         return np.zeros_like(alpha) if is_blank else colours
     visible = alpha > most // 2
     shown = colours[visible]
-    is_cut_out_photograph = len(np.unique(shown[:: len(shown) // 4096 + 1], axis=0)) > 64
-    if not shown.any() or is_cut_out_photograph:
+    if not shown.any() or _is_photograph(shown):
         return visible * np.uint8(255)
     return colours * visible[..., None]
+
+
+def _is_photograph(colours: NDArray[np.uint8]) -> bool:
+    rows = colours.reshape(-1, colours.shape[-1])
+    _, counts = np.unique(rows[:: len(rows) // 4096 + 1], axis=0, return_counts=True)
+    return len(counts) > 2 * MAX_LEVELS and counts.max() < counts.sum() / 4

@@ -64,8 +64,9 @@ def _ordered_by_state_alone(sequence: Sequence[Sample]) -> list[Sample]:
     for sample in sequence:
         if sample.state is not None:
             at_position[_position(sample)].append(sample)
-            if word := re.match(r"\D*(?=\d)", _neutral_name(sample)):
-                of_pattern[word[0]].add(sample.state)
+            folder, _, stem = _neutral_name(sample).rpartition("/")
+            if word := re.match(r"\D*(?=\d)", stem):
+                of_pattern[re.sub(r"\d", "", folder), word[0]].add(sample.state)
     tied = [x for same in at_position.values() if len({y.state for y in same}) > 1 for x in same]
     # new1, new2, worn1, broken1: each state has its own word, and the alphabet would order them.
     states = [state for states in of_pattern.values() for state in states]

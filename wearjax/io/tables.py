@@ -53,8 +53,11 @@ class Table:
                     f"{column} {cell!r} could have a decimal mark or a thousands separator. "
                     "Write the column with decimal points and no separators.",
                 )
+        separator = "." if mark == "," else ","
+        if re.fullmatch(_GROUPED % separator + rf"([{mark or '.'}]\d*)?", digits):
+            digits = digits.replace(separator, "")
         try:
-            value = float(digits.replace("." if mark == "," else ",", "").replace(",", "."))
+            value = float(digits.replace(",", "."))
         except ValueError:
             value = math.nan
         if not math.isfinite(value) or "_" in digits:
@@ -81,11 +84,11 @@ class Table:
             elif proven:
                 marks[column] = proven.pop() if len(proven) == 1 else None
             elif used == {","}:
-                is_usual = self.delimiter == ";"
-                marks[column] = "," if is_usual or not (may_count or self._uses(".")) else None
+                is_usual = self.delimiter == ";" or (self._uses(",") and not self._uses("."))
+                marks[column] = "," if is_usual else None
             else:
-                is_usual = self.delimiter == ","
-                marks[column] = "." if is_usual or not (may_count or self._uses(",")) else None
+                is_usual = self.delimiter == "," or not (may_count or self._uses(","))
+                marks[column] = "." if is_usual else None
         return marks
 
     def _uses(self, mark: str) -> bool:
@@ -100,18 +103,19 @@ def read_table(path: Path, required: Sequence[str] = ()) -> Table:
     text = re.sub(r'\A"?sep=.*', "", read_text(path))  # Excel's hint is no part of the table
     try:
         header_line, delimiter, header = _find_header(path, text, required)
-        records = [record for record in _records(text, delimiter) if record[0] > header_line]
+        records = [x for x in _records(text, delimiter, strict=True) if x[0] > header_line]
     except csv.Error as error:
         raise UserError(f"{path} is not valid CSV: {error}. Save it again as CSV.") from None
     keys = [column_key(name) for name in header]
     if twice := [key for key in keys if key and keys.count(key) > 1]:
         raise UserError(f"{path} has two columns named {twice[0]}. Rename or remove one.")
+    width = max(k for k, key in enumerate(keys, 1) if key)
     rows = []
     for line, cells in records:
-        if any(cells[len(header) :]):
+        if any(cells[width:]):
             raise UserError(
                 f"{path}, line {line}: more cells than the header has columns. "
-                f"Put quotes round any value that contains {delimiter!r}."
+                f"Name every column, and put quotes round any value that contains {delimiter!r}."
             )
         if cells != header:
             padded = zip(keys, cells + [""] * len(keys), strict=False)
@@ -126,8 +130,11 @@ def column_key(header: str) -> str:
     return re.sub(r"\W+", "_", plain.replace("/", " per ")).strip("_") or header
 
 
-def _records(text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
-    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
+def _records(text: str, delimiter: str, strict: bool = False) -> Iterator[tuple[int, list[str]]]:
+    """With `strict`, a quote that is never closed is an error and does not swallow the rest."""
+    reader = csv.reader(
+        io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=strict
+    )
     for record in reader:
         cells = [cell.strip() for cell in record]
         if any(cells):
@@ -154,7 +161,8 @@ def _find_header(path: Path, text: str, required: Sequence[str]) -> tuple[int, s
 
 def _without_spaces(cell: str) -> str:
     """Spaces and apostrophes group thousands in Poland, France and Switzerland."""
-    return re.sub(r"(?<=\d)[\s'’](?=\d{3}(?!\d))", "", cell).replace("−", "-")
+    plain = unicodedata.normalize("NFKC", cell).replace("−", "-")
+    return re.sub(r"(?<=\d)[\s'’](?=\d{3}(?!\d))", "", plain)
 
 
 def _decimal_mark(digits: str) -> str | None:
@@ -166,5 +174,4 @@ def _decimal_mark(digits: str) -> str | None:
             return mark
     if re.fullmatch(_GROUPED % ",.", digits):
         return None
-    # Anything else with two marks, such as a date, must fail to parse: 1.2.2024 keeps its points.
     return next((mark for mark in ",." if mark in digits), None)

@@ -77,7 +77,7 @@ def _describe(dataset: Dataset, findings: Findings) -> dict[str, str]:
     found = {"Images": f"{len(samples)} in {dataset.root}", "Sizes": sizes or "unknown"}
     found["Task"] = findings.task or "none"
     if findings.task == "segmentation":
-        masked = [facts[x.name] for x in samples if x.annotation and x.name in facts]
+        masked = [known for known in facts.values() if known.has_mask]
         worn = [known for known in masked if any(known.class_pixels)]
         found["Annotated"] = f"{len(masked)}, of which {len(worn)} show wear"
         pixels = max(1, sum(math.prod(known.size) for known in masked))
