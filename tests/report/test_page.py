@@ -67,6 +67,15 @@ def test_any_shape_and_a_noisy_mask_give_a_small_figure(shape):
     assert make_figure(image, reduced(image), mask, mask, measured).size() < 100_000
 
 
+@pytest.mark.parametrize("edge", [[[0, 20], [120, 20]], [[120, 20], [0, 20]]])
+def test_the_profile_runs_as_the_picture_does(edge):
+    image, mask = land(10)
+    mask[20:45, 20:35] = 1
+    measured = measure_wear(image, mask, drawn_edge=np.array(edge, float))
+    position, width = make_figure(image, image, mask, None, measured).profile
+    assert position[np.argmax(width)] < 20
+
+
 @pytest.mark.parametrize("x", [[5], [0, 0], [1.7e9, 1.7e9 + 60], [1e-7, 3e-7]])
 def test_a_chart_keeps_its_points_inside(x):
     path = re.search(r'class="line".*? d="M(.*?)"', chart([Series("line", x, x)], "x", "y"))[1]

@@ -44,7 +44,7 @@ def test_a_truncated_file_gets_a_row_and_the_rest_are_done(tmp_path, damaged, ca
     rows = read_csv(tmp_path / "out/results.csv")
     assert [row["state"] for row in rows] == ["green", "yellow", "green"]
     assert "1.png" in rows[1]["note"]
-    assert "not measured: images/3.png" in capsys.readouterr().err
+    assert "not measured: images/3.png" in capsys.readouterr().out
 
 
 def test_an_empty_mask_is_green_unless_the_picture_is_blank():
@@ -79,6 +79,17 @@ def test_labelme_files_read_back_with_holes_specks_scale_and_edge(tmp_path):
     assert (again.tool, again.time, again.scale.x) == ("T1", 0, 10)
 
 
+def test_labelme_polygons_leave_no_seam_between_classes(tmp_path):
+    data = write_data(tmp_path / "data", [30])
+    mask = land(30)[1]
+    cv2.circle(mask, (60, 35), 11, 2, -1)
+    PIL.Image.fromarray(mask).save(data / "masks/0.png")
+    measure(data, tmp_path / "out", labelme=True)
+    again = read_dataset(tmp_path / "out/labelme").samples[0].annotation.mask()
+    assert np.array_equal(again > 0, mask > 0)
+    assert (again != mask).sum() < 40
+
+
 @pytest.mark.parametrize(
     "text",
     [
@@ -98,6 +109,7 @@ def test_a_table_of_readings(tmp_path, text):
         ("tool,time,wear\nA,0,0.1", "names its unit"),
         ("tool,time,wear_mm\nA,0,120", "line 2: wear_mm is 120"),
         ("tool,time,wear_mm\nA,0,0.1\n,1,0.2", "line 3: the tool is blank"),
+        ("tool,time,wear_mm\nA,1,0.1\nTotal,1,0.1", "line 3: 'Total' is a summary"),
         ("tool,time,wear_mm\n", "no values"),
     ],
 )

@@ -184,3 +184,10 @@ def test_mean_vb_can_end_a_life(tmp_path):
     (tool,) = writer.finish(title="t").tools
     assert (tool["deciding_measure"], tool["state"]) == ("mean VB", "red")
     assert tool["crossed_at"] == pytest.approx(0.5, abs=0.05)
+
+
+def test_without_times_a_graded_tool_has_the_state_of_its_last_image(tmp_path):
+    writer = ResultWriter(tmp_path, [])
+    for index, state in enumerate(["green", "red", "yellow"]):
+        writer.add_grade(sample(f"{index}.jpg", tool="T"), land(0)[0], Grade(state, (0, 0, 1)))
+    assert writer.finish(title="t").tools[0]["state"] == "yellow"

@@ -1,10 +1,10 @@
 """Measure wear in existing masks, or follow tool life from a CSV of readings."""
 
 import argparse
-import sys
 from pathlib import Path
 
 from wearjax.commands._flags import add_measuring_flags, measuring_options
+from wearjax.commands._outcome import conclude
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -22,9 +22,4 @@ def run(arguments: argparse.Namespace) -> int:
     from wearjax.workflows.measure import measure_path
 
     options = measuring_options(arguments)
-    results = measure_path(arguments.data, arguments.out, arguments.um_per_px, options)
-    failures = [row["note"] for row in results.rows if row.get("failed")]
-    for message in (*results.notes, *failures):
-        print(message, file=sys.stderr)
-    print(results)
-    return 1 if failures else 0
+    return conclude(measure_path(arguments.data, arguments.out, arguments.um_per_px, options))

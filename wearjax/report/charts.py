@@ -111,7 +111,7 @@ def _path(series: Series, x: np.ndarray, y: np.ndarray) -> str:
     pairs = [f"{a:g} {b:g}" for a, b in zip(x.tolist(), y.tolist(), strict=True)]
     dots = series.kind == "points"
     shape = "".join(f"M{pair}h0" for pair in pairs) if dots else "M" + " ".join(pairs)
-    dense = " dense" if dots and len(pairs) > 60 else ""
+    dense = " dense" if dots and np.size(series.x) > 60 else ""
     return f'<path class="{series.kind}{dense}" color="{series.colour}" d="{shape}"/>'
 
 

@@ -23,8 +23,8 @@ THUMBNAIL_PIXELS = 320 * 256
 CLOSE_UP_PIXELS = 330 * 440
 OUTLINE_POINTS = 1200
 PROFILE_POINTS = 120
-PAGE_BYTES = 16_000_000  # of all figures in one report: small enough to send by mail
-MARKUP_BYTES = 3000  # what the page adds round each figure
+PAGE_BYTES = 18_000_000  # of all figures in one report: small enough to send by mail
+MARKUP_BYTES = 4500  # what the page adds round each figure
 
 Box = tuple[int, int, int, int]  # left, top, width, height
 
@@ -76,7 +76,7 @@ def make_figure(
         true_outline="" if truth is None else _outline(truth, None),
         edge=_listed(measured.edge),
         marker=_listed(measured.marker),
-        profile=_profile(sizes.profile_position, sizes.profile_width),
+        profile=_profile(sizes.profile_position, sizes.profile_width, measured.edge),
     )
 
 
@@ -167,10 +167,14 @@ def _outline(mask: Mask, index: int | None) -> str:
     return "".join(f"M{x} {y}l{' '.join(map(str, rest or (0, 0)))}z" for x, y, *rest in steps)
 
 
-def _profile(position: np.ndarray, width: np.ndarray) -> list[list[float]] | None:
-    """Thinned by maxima, so that its peak is still VBmax."""
-    if not len(position):
+def _profile(
+    position: np.ndarray, width: np.ndarray, edge: Polyline | None
+) -> list[list[float]] | None:
+    """From the picture's left or top. Thinned by maxima, so that its peak is still VBmax."""
+    if edge is None or not len(position):
         return None
+    if max(edge[-1] - edge[0], key=abs) < 0:
+        position, width = position[-1] - position[::-1], width[::-1]
     starts = np.arange(0, len(position), math.ceil(len(position) / PROFILE_POINTS))
     return _listed(np.stack([position[starts], np.maximum.reduceat(width, starts)]))
 

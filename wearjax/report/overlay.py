@@ -11,7 +11,7 @@ from wearjax.wear.measurement import Measurement
 
 DEFAULT_CLASSES = (WearClass("wear", (255, 64, 64)),)
 EDGE_COLOUR = (0, 229, 255)
-MARKER_COLOUR = (255, 234, 0)
+MARKER_COLOUR = (255, 43, 214)
 TINT = 0.3
 OVERLAY_PIXELS = 2_100_000  # full HD; the mask keeps every pixel
 JPEG_SIDE = 65_000

@@ -79,7 +79,7 @@ def grades(rows: Sequence[Row]) -> Markup:
     states = [Series("line", x, level("state_true"), GREY, "true state")]
     chances = []
     for index, (state, colour) in enumerate(STATE_COLOURS.items()):
-        states.append(Series("points", x[said == index], said[said == index], colour))
+        states.append(Series("points", x, np.where(said == index, said, np.nan), colour))
         chances.append(Series("line", x, [row[f"p_{state}"] for row in rows], colour, state))
     names = {float(index): state for index, state in enumerate(STATES)}
     return chart(states, x_label, "", y_ticks=names, size=(520, 130)) + chart(

@@ -29,7 +29,7 @@ def labelme_json(
     shapes = [
         _shape(wear_class.name, "polygon", polygon)
         for index, wear_class in enumerate(classes, start=1)
-        for polygon in _polygons(mask == index)
+        for polygon in _polygons(_underlapping(mask, index))
     ]
     if edge is not None:
         shapes.append(_shape("edge", "line" if len(edge) == 2 else "linestrip", edge))
@@ -43,6 +43,13 @@ def labelme_json(
         "imageWidth": mask.shape[1],
     }
     return json.dumps(document, indent=1).encode()
+
+
+def _underlapping(mask: Mask, index: int) -> np.ndarray:
+    """A class reaches a little under the later ones, so that simplified polygons leave no seam."""
+    own = mask == index
+    near = cv2.dilate(own.view(np.uint8), np.ones((5, 5), np.uint8)) > 0
+    return own | (near & (mask > index))
 
 
 def _shape(label: str, kind: str, points: np.ndarray) -> dict[str, Any]:

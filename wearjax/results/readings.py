@@ -40,6 +40,8 @@ def _rows(table: Table, column: str, limits: Limits) -> Iterator[Row]:
         tool, time = line.cells["tool"], table.number(line, "time")
         if not tool or time is None:
             raise table.error(line, f"the {'time' if tool else 'tool'} is blank. Fill it in.")
+        if tool.casefold() in ("total", "sum", "mean", "average"):
+            raise table.error(line, f"{tool!r} is a summary and not a reading. Remove the row.")
         wear_mm = wear * WEAR_COLUMNS[column]
         if not 0 <= wear_mm <= LARGEST_LIMIT_MM:
             raise table.error(

@@ -84,6 +84,8 @@ def _curves(rows: Sequence[Row], flute: str | None, unit: str, limits: Limits) -
 def _latest(rows: Sequence[Row]) -> list[Row]:
     """The rows at the last time, and those with no time, any of which may be later."""
     last = max((row["time"] for row in rows if row["time"] is not None), default=None)
+    if last is None and any("p_red" in row for row in rows):
+        return list(rows[-1:])  # a grader's images are a sequence even without times
     return [row for row in rows if row["time"] in (last, None)]
 
 
