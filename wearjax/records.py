@@ -91,3 +91,4 @@ class Grade:
     state: str
     probabilities: tuple[float, ...]  # in the order of STATES
     doubt: str | None = None
+    reading: float | None = None  # what this image alone says: under 1 is green, from 2 red

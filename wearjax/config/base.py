@@ -34,6 +34,7 @@ def base(task: str, name: str) -> ConfigDict:
                 "share": 0.15,
                 "folds": 5,
                 "fold": placeholder(int),  # validate on this fold instead of on `share`
+                "test_tool": placeholder(str),  # set aside for the test alone
                 "rejoin_at": 1.0,  # from this share of the steps on, train on validation too
             },
             "validation": {

@@ -25,6 +25,7 @@ def split_samples(
     share: float = 0.15,
     folds: int = 5,
     fold: int | None = None,
+    test_tool: str | None = None,
     seed: int = 0,
 ) -> Split:
     """Keep the user's own subfolders, and take validation from the rest where there is none.
@@ -34,6 +35,15 @@ def split_samples(
     """
     test = tuple(sample for sample in samples if sample.split == "test")
     pool = [sample for sample in samples if sample.split != "test"]
+    if test_tool is not None:
+        test = tuple(sample for sample in samples if sample.tool == test_tool)
+        pool = [sample for sample in pool if sample.tool != test_tool]
+        if not test:
+            tools = ", ".join(dict.fromkeys(sample.tool for sample in samples if sample.tool))
+            raise UserError(
+                f"split.test_tool is {test_tool!r}, but no labelled image has that tool. Give one "
+                f"of the data's tools: {tools or 'it names none'}."
+            )
     if len(pool) < 2:
         raise UserError(
             f"Training needs two labelled images outside test/, one of them to validate on, and "

@@ -80,7 +80,7 @@ def grade_row(sample: Sample, grade: Grade, limits: Limits) -> Row:
     chances = dict(zip(STATES, map(float, grade.probabilities), strict=True))
     verdict = Verdict(grade.state, f"graded {grade.state}, probability {chances[grade.state]:.2f}")
     values = {f"p_{state}": chance for state, chance in chances.items()}
-    return _row(sample, limits, verdict, grade.doubt, None, values)
+    return _row(sample, limits, verdict, grade.doubt, None, values | {"reading": grade.reading})
 
 
 def reading_row(

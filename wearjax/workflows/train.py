@@ -81,6 +81,10 @@ def train(
     if minutes:
         config.steps = None
     workdir = Path(workdir or Path("runs") / config.name)
+    if config.get("each_tool"):
+        from wearjax.workflows.held_out import score_each_tool  # which calls this for each tool
+
+        return Trained(workdir, {}, score_each_tool(config, workdir).metrics)
 
     if config.data is None:
         config = run_setup.as_demonstration(config)
@@ -90,7 +94,7 @@ def train(
     dataset, findings = checked or _checked(folder)
     if folder.resolve() == workdir.resolve():
         raise UserError(f"{workdir} is the data folder. Give the run a --workdir of its own.")
-    cut = {name: config.split[name] for name in ("by", "share", "folds", "fold")}
+    cut = {name: config.split[name] for name in ("by", "share", "folds", "fold", "test_tool")}
     split = split_samples(kind_of(config.task).labelled(dataset), seed=config.seed, **cut)
 
     with rundir.claim(workdir) if hosts.is_lead() else nullcontext():
