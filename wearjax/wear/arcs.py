@@ -1,0 +1,105 @@
+"""Straight lines and circular arcs as one shape, and robust fits of it to points."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from wearjax.records import Polyline
+
+Floats = NDArray[np.float64]
+
+
+class Arc(NamedTuple):
+    """An edge with a side: `normal` points into the tool, and a convex edge has curvature > 0."""
+
+    origin: Floats
+    normal: Floats
+    curvature: float = 0.0
+
+    @property
+    def axes(self) -> Floats:
+        """The tangent and the normal at the origin, as rows."""
+        return np.array([[self.normal[1], -self.normal[0]], self.normal])
+
+    def flipped(self) -> "Arc":
+        return Arc(self.origin, -self.normal, -self.curvature)
+
+    def locate(self, points: Floats) -> tuple[Floats, Floats]:
+        """Each point's position along the arc, and its depth behind it."""
+        along, across = self.axes @ (points - self.origin).T
+        k = self.curvature
+        if not k:
+            return along, across
+        x, y = k * along, 1 - k * across
+        return np.arctan2(x, y) / k, (1 - np.hypot(x, y)) / k
+
+    def normals(self, positions: Floats) -> Floats:
+        turn = self.curvature * positions
+        return np.stack([-np.sin(turn), np.cos(turn)], axis=-1) @ self.axes
+
+    def at(self, positions: Floats) -> Floats:
+        half_turn = self.curvature * positions / 2
+        chord = positions * np.sinc(half_turn / np.pi)
+        steps = np.stack([chord * np.cos(half_turn), chord * np.sin(half_turn)], axis=-1)
+        return self.origin + steps @ self.axes
+
+    def polyline(self, start: float, stop: float) -> Polyline:
+        """The arc between two positions, to within a tenth of a pixel."""
+        segments = int((stop - start) * np.sqrt(abs(self.curvature) / 0.8)) + 1
+        return self.at(np.linspace(start, stop, segments + 1))
+
+
+def fit_arc(points: Floats, normal: Floats, *, curved: bool) -> Arc:
+    """The least-squares line or arc through `points` that faces roughly along `normal`."""
+    frame = Arc(points.mean(axis=0), normal)
+    terms, across = _terms(frame, points, curved)
+    return _arc_from(frame, np.linalg.lstsq(terms, across)[0])
+
+
+def fit_robustly(points: Floats, normal: Floats, *, curved: bool) -> tuple[Arc, float]:
+    """The line or arc that the best half of `points` lies on, and their median distance from it.
+
+    Least median of squares, then least squares on the inliers: a built-up edge or a chip may
+    take up almost half of the points without moving the fit.
+    """
+    frame = Arc(points.mean(axis=0), normal)
+    terms, across = _terms(frame, points[:: len(points) // 300 + 1], curved)
+    picks = np.random.default_rng(0).integers(len(terms), size=(100, terms.shape[1]))
+    trials = (np.linalg.pinv(terms[picks]) @ across[picks, None])[..., 0]
+    slopes = np.sqrt(np.abs(1 + trials[:, 1] ** 2 - 4 * trials[:, 0] * trials[:, -1] * curved))
+    misses = np.median(np.abs(trials @ terms.T - across), axis=1) / np.maximum(slopes, 0.5)
+    arc = _arc_from(frame, trials[misses.argmin()])
+    for _ in range(2):
+        distances = np.abs(arc.locate(points)[1])
+        inliers = distances <= max(3 * np.median(distances), 0.75)
+        arc = fit_arc(points[inliers], arc.normal, curved=curved)
+    return arc, float(np.median(np.abs(arc.locate(points)[1])))
+
+
+def fit_line_or_arc(points: Floats, normal: Floats) -> tuple[Arc, float]:
+    """A robust line, or an arc where that fits clearly better than pixel rounding explains."""
+    line, line_miss = fit_robustly(points, normal, curved=False)
+    if line_miss <= 0.33:
+        return line, line_miss
+    arc, arc_miss = fit_robustly(points, normal, curved=True)
+    line_loss, arc_loss = (
+        np.minimum(np.abs(shape.locate(points)[1]), 4 * line_miss).mean() for shape in (line, arc)
+    )
+    return (arc, arc_miss) if arc_loss < 0.85 * line_loss else (line, line_miss)
+
+
+def _terms(frame: Arc, points: Floats, curved: bool) -> tuple[Floats, Floats]:
+    """The linear system of v = a + b u + c (u² + v²), which is a line where c is 0."""
+    u, v = frame.locate(points)
+    return np.stack([np.ones_like(u), u, u * u + v * v][: 2 + curved], axis=1), v
+
+
+def _arc_from(frame: Arc, coefficients: Floats) -> Arc:
+    a, b, c = (*coefficients, 0.0)[:3]
+    slope = np.hypot(1, b)
+    root = np.sqrt(max(slope**2 - 4 * a * c, 1e-12))
+    normal = np.array([-b, 1]) / slope @ frame.axes
+    curvature = float(2 * c / root)
+    origin = frame.origin + normal * 2 * a / (slope + root)
+    return Arc(origin, normal, curvature if abs(curvature) > 1e-9 else 0.0)

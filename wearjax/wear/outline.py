@@ -1,0 +1,224 @@
+"""The tool's unworn outline in the picture, carried across the wear."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from wearjax.wear.arcs import Arc, Floats, fit_arc, fit_line_or_arc, fit_robustly
+from wearjax.wear.pieces import Piece, at_edge, boundary_of, lead_behind, near_side, thickness_of
+from wearjax.wear.scene import Scene
+
+ANGLE_BINS = 360  # over half a turn
+HINT_TOLERANCE = np.cos(np.radians(30))
+RUN = 8  # edge points in a row
+IN_FOCUS = 2.5  # a surface has this much more fine texture than the background beside it
+LEAST_SCORE = 0.03  # a sharp line about 3% as long as the picture
+
+
+class Outline(NamedTuple):
+    arc: Arc
+    land: list[Piece]
+    support: Floats  # points of the unworn outline
+    side: Floats  # depths of the land's edge side
+    worn: float  # length of the land
+    before: float  # length of outline seen before the land starts
+    after: float  # and after it ends
+    score: float
+
+    @property
+    def spans_the_wear(self) -> bool:
+        return min(self.before, self.after) >= 0.1 * self.worn
+
+
+def find_outline(scene: Scene, pieces: Sequence[Piece], hint: Floats | None) -> Outline | None:
+    """The best long, sharp line or arc that the wear lies against. `hint` is a rough normal."""
+    unworn = _away_from(scene, pieces)
+    hull = np.concatenate([_hull(piece) for piece in pieces[:20]])
+    found = []
+    for line in _straight_lines(scene, unworn, hull, hint):
+        outline = _judge(scene, _follow(scene, line, unworn), pieces, unworn)
+        if outline is not None and outline.score >= LEAST_SCORE:
+            found.append(outline)
+    return max(found, key=lambda outline: outline.score, default=None)
+
+
+def focus_across_lines(scene: Scene, pieces: Sequence[Piece]) -> list[float]:
+    """For each long, sharp line away from the wear, how much more texture one side has."""
+    unworn = _away_from(scene, pieces)
+    ratios = []
+    for line in _straight_lines(scene, unworn, None, None):
+        on = _on(scene, line)
+        if scene.sharpness[on[unworn[on]]].sum() * scene.step > 0.15 * scene.size:
+            focus = _focus(scene, line, scene.points[on])
+            ratios.append(max(focus, 1 / focus))
+    return ratios
+
+
+def sharpened(scene: Scene, outline: Outline) -> Arc:
+    """The outline refitted, to a fraction of a pixel, on the full-size picture."""
+    arc = outline.arc
+    positions = np.sort(arc.locate(outline.support)[0])[:: len(outline.support) // 100 + 1]
+    reach = np.ceil(1.5 * scene.step) + 2
+    # A hone or a chamfer shows as a second line, and the edge is the outer one. It is looked
+    # for no further out than the wear itself goes.
+    search = np.clip(reach - np.percentile(outline.side, 25), 0, 0.015 * scene.size)
+    depths, steps = _steps(scene, arc, positions, -search - 1, 1)
+    common = np.abs(np.median(steps, axis=0)).sum(axis=-1)
+    peaks = (common >= np.maximum(np.roll(common, 1), np.roll(common, -1)))[1:-1]
+    peaks &= (common[1:-1] > max(0.25 * common.max(), 3.0)) & (depths[1:-1] < -reach)
+    centre = depths[1:-1][peaks.argmax()] if peaks.any() else 0.0
+
+    depths, steps = _steps(scene, arc, positions, centre - reach, centre + reach)
+    sizes = np.abs(steps).sum(axis=-1)
+    weights = np.maximum(sizes - sizes.max(axis=1, keepdims=True) / 2, 0) + 1e-9
+    found = weights @ depths / weights.sum(axis=1)
+    points = arc.at(positions) + arc.normals(positions) * found[:, None]
+    if arc.curvature or not outline.spans_the_wear:
+        return fit_robustly(points, arc.normal, curved=bool(arc.curvature))[0]
+    return fit_line_or_arc(points, arc.normal)[0]
+
+
+def _steps(
+    scene: Scene, arc: Arc, positions: Floats, start: float, stop: float
+) -> tuple[Floats, Floats]:
+    """Depths a pixel apart, and the change of colour there: (positions, depths, channels)."""
+    depths = np.arange(start, stop + 0.5)
+    nearby = positions + np.linspace(-1, 1, 3)[:, None] * scene.step
+    rays = arc.at(nearby)[:, :, None] + arc.normals(nearby)[:, :, None] * depths[:, None]
+    return depths[:-1] + 0.5, np.diff(scene.brightness(rays).mean(axis=0), axis=1)
+
+
+def _hull(piece: Piece) -> Floats:
+    return cv2.convexHull(piece.boundary.astype(np.float32))[:, 0].astype(np.float64)
+
+
+def _away_from(scene: Scene, pieces: Sequence[Piece]) -> NDArray[np.bool_]:
+    worn = np.zeros(scene.detail.shape, np.uint8)
+    cv2.fillPoly(worn, [(piece.boundary // scene.cell).astype(np.int32) for piece in pieces], 1)
+    x, y = (scene.points // scene.cell).astype(int).T
+    return cv2.dilate(worn, np.ones((7, 7), np.uint8))[y, x] == 0
+
+
+def _straight_lines(
+    scene: Scene, voters: NDArray[np.bool_], touching: Floats | None, hint: Floats | None
+) -> Iterator[Arc]:
+    """The strongest lines of a Hough transform, among those that pass the points `touching`."""
+    points, normals, weights = scene.points[voters], scene.normals[voters], scene.sharpness[voters]
+    if not len(points):
+        return
+    centre = (points if touching is None else touching).mean(axis=0)
+    points = (points - centre) / scene.step
+    angles = np.arange(ANGLE_BINS) * np.pi / ANGLE_BINS
+    cos, sin = np.cos(angles), np.sin(angles)
+    own = np.rint(np.arctan2(normals[:, 1], normals[:, 0]) * ANGLE_BINS / np.pi).astype(int)
+    bins = (own[:, None] + np.arange(-14, 15)) % ANGLE_BINS
+    offsets = np.rint(points[:, :1] * cos[bins] + points[:, 1:] * sin[bins]).astype(int)
+    low = offsets.min()
+    width = offsets.max() - low + 1
+    cells = (bins * width + offsets - low).ravel()
+    counts = np.bincount(cells, np.repeat(weights, bins.shape[1]), ANGLE_BINS * width)
+    votes = cv2.blur(counts.reshape(ANGLE_BINS, width).astype(np.float32), (3, 1))
+    directions = np.stack([cos, sin], axis=1)
+    if hint is not None:
+        votes[np.abs(directions @ hint) < HINT_TOLERANCE] = 0
+    if touching is not None:
+        spans = directions @ (touching - centre).T / scene.step - low
+        slack = 0.03 * scene.size / scene.step
+        columns = np.arange(width)
+        votes *= columns >= spans.min(axis=1, keepdims=True) - slack
+        votes *= columns <= spans.max(axis=1, keepdims=True) + slack
+    floor = max(2.0, 0.15 * float(votes.max()))
+    for _ in range(8):
+        row, column = divmod(int(votes.argmax()), width)
+        if votes[row, column] < floor:
+            return
+        line = Arc(centre + directions[row] * (column + low) * scene.step, directions[row])
+        yield line
+        # The line's points withdraw their votes, so that it is not found twice.
+        spent = np.abs(points @ directions[row] - column - low) < 2
+        spent &= np.abs(normals @ directions[row]) > 0.95
+        taken = cells.reshape(bins.shape)[spent]
+        for shift in (-1, 0, 1):
+            places = np.clip(taken + shift, 0, votes.size - 1).ravel()
+            shares = np.repeat(weights[spent] / 3, bins.shape[1]).astype(np.float32)
+            np.subtract.at(votes.ravel(), places, shares)
+        weights = np.where(spent, 0, weights)
+
+
+def _on(scene: Scene, arc: Arc, tolerance: float = 1.5) -> NDArray[np.intp]:
+    """The scene's edge points that lie on the arc and run along it."""
+    positions, depths = arc.locate(scene.points)
+    near = np.flatnonzero(np.abs(depths) <= tolerance * scene.step)
+    agreement = (arc.normals(positions[near]) * scene.normals[near]).sum(axis=1)
+    near = near[np.abs(agreement) > 0.96]
+    # Grain lines up by chance too, but not for long: keep the points that lie in runs.
+    near = near[np.argsort(positions[near])]
+    if len(near) < RUN:
+        return near[:0]
+    dense = positions[near[RUN - 1 :]] - positions[near[: 1 - RUN]] < 2 * RUN * scene.step
+    return near[np.convolve(dense, np.ones(RUN)) > 0]
+
+
+def _follow(scene: Scene, line: Arc, unworn: NDArray[np.bool_]) -> Arc:
+    """The line refitted to its points, or the arc that it grows into if that has far more."""
+    on = _on(scene, line)
+    if unworn[on].sum() < 5:
+        return line
+    line = arc = fit_arc(scene.points[on[unworn[on]]], line.normal, curved=False)
+    straight = unworn[_on(scene, line)].sum()
+    for _ in range(12):
+        previous, on = len(on), _on(scene, arc, tolerance=2.5)
+        if len(on) < 5 or (arc.curvature and len(on) <= 1.02 * previous):
+            break
+        arc = fit_arc(scene.points[on], arc.normal, curved=True)
+    return arc if unworn[_on(scene, arc)].sum() > 1.3 * straight else line
+
+
+def _focus(scene: Scene, arc: Arc, points: Floats) -> float:
+    normals = arc.normals(arc.locate(points)[0])
+    return scene.detail_beside(points, normals) / scene.detail_beside(points, -normals)
+
+
+def _stands_alone(scene: Scene, arc: Arc, on: NDArray[np.intp], unworn: NDArray[np.bool_]) -> bool:
+    """Whether the arc outweighs every other step in a wide band in front of it."""
+    positions, depths = arc.locate(scene.points)
+    ahead = unworn & (depths < -4 * scene.step) & (depths > -0.2 * scene.size)
+    ahead &= np.abs(positions - positions[on].mean()) < 1.5 * positions[on].std()
+    energy = (scene.strength * scene.sharpness) ** 2
+    return bool(energy[ahead].sum() < 0.3 * energy[on].sum())
+
+
+def _judge(
+    scene: Scene, arc: Arc, pieces: Sequence[Piece], unworn: NDArray[np.bool_]
+) -> Outline | None:
+    """How good a cutting edge the arc makes for this wear, or None if it is no edge of it."""
+    on = _on(scene, arc)
+    on = on[unworn[on]]
+    land = at_edge(pieces, *arc.locate(boundary_of(pieces)))
+    if len(on) < RUN or not land:
+        return None
+    thickness = thickness_of(land)
+    focus = _focus(scene, arc, scene.points[on])
+    positions, depths = arc.locate(boundary_of(land))
+    if lead_behind(positions, depths, thickness) * np.clip(focus, 0.5, 2) < 1:
+        arc, focus, positions, depths = arc.flipped(), 1 / focus, -positions, -depths
+    if focus < IN_FOCUS and not _stands_alone(scene, arc, on, unworn):
+        return None  # a line on a surface, not the end of one
+
+    along = arc.locate(scene.points[on])[0]
+    start, stop = positions.min(), positions.max()
+    distance = np.maximum(0, np.maximum(start - along, along - stop))
+    nearness = np.exp(-distance / (0.3 * scene.size))
+    seen = (scene.sharpness[on] ** 2 * nearness).sum() * scene.step / scene.size
+    side = depths[near_side(positions, depths, 2.0)]
+    miss = np.percentile(np.abs(side), 25) / (2 * scene.step + 0.3 * thickness)
+    share = min(1.0, sum(piece.length for piece in land) / pieces[0].length)
+    score = seen * np.clip(focus, 1, 6) * share / (1 + miss**2)
+    before, after = (
+        len(np.unique(along[end] // (2 * scene.step))) * 2 * scene.step
+        for end in (along < start, along > stop)
+    )
+    return Outline(arc, land, scene.points[on], side, stop - start, before, after, float(score))
