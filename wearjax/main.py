@@ -2,6 +2,7 @@
 
 import argparse
 import importlib
+import io
 import pkgutil
 import sys
 from collections.abc import Sequence
@@ -57,6 +58,9 @@ def main(arguments: argparse.Namespace) -> int:
 
 
 def run() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A log must show "Resuming" even if the run is killed, and a file name must never crash it.
+        sys.stdout.reconfigure(errors="backslashreplace", line_buffering=True)
     sys.exit(main(parse(sys.argv)))
 
 

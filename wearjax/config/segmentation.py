@@ -32,7 +32,7 @@ def recommended() -> ConfigDict:
     config.cutter = "random"  # fresh tiles at each step, or the "paper"'s fixed ones
     config.wear_share = 0.75  # of the random tiles, those that lie on wear
     config.augment = _STILL | {
-        "rotation": 30.0,
+        "rotation": 20.0,
         "shift": 0.35,
         "zoom": 0.2,
         "contrast": 0.25,

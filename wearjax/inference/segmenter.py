@@ -26,6 +26,7 @@ from wearjax.wear.measurement import Measurement
 CERTAIN = 255  # probabilities are bytes, which keeps those of a large image small
 LIKELY, POSSIBLE = 0.8 * CERTAIN, 0.2 * CERTAIN
 LEAST_LIKELY_SHARE = 0.4
+LEAST_SCORE = 0.5
 
 
 @dataclass(frozen=True)
@@ -59,6 +60,7 @@ class Segmenter:
     weights: Variables
     plan: Plan
     reference: Mapping[str, Any]  # what the training images looked like
+    score: float | None  # the IoU on the validation tiles; None until the run is finished
 
     @property
     def classes(self) -> tuple[WearClass, ...]:
@@ -82,9 +84,7 @@ class Segmenter:
     def segment(self, image: Image, scale: Scale | None = None) -> Segmentation:
         probabilities = self.probabilities(image, scale)
         wear = _any_wear(probabilities)
-        doubt = familiarity.doubt(self.reference, familiarity.signature(image))
-        if not doubt and _is_unsure(wear, self.plan.speck_area):
-            doubt = "the model is unsure where the wear is"
+        doubt = self._doubt(image, wear)
         probabilities[_specks(wear, self.plan.speck_area)] = 0
         return Segmentation(most_likely(probabilities, image.shape), doubt)
 
@@ -97,6 +97,17 @@ class Segmenter:
             reach=self.network.reach,
             stride=self.network.stride,
         )
+
+    def _doubt(self, image: Image, wear: np.ndarray) -> str | None:
+        if unfamiliar := familiarity.doubt(self.reference, familiarity.signature(image)):
+            return unfamiliar
+        if self.score is None:
+            return "the model's training is not finished"
+        if self.score < LEAST_SCORE:
+            return "the model did poorly on validation; train it for longer, or on more images"
+        if _is_unsure(wear, self.plan.speck_area):
+            return "the model is unsure where the wear is"
+        return None
 
 
 def _any_wear(probabilities: np.ndarray) -> np.ndarray:

@@ -50,6 +50,8 @@ def _transformation(optimizer: Optimizer) -> optax.GradientTransformation:
 
     return optax.contrib.muon(
         1.0,
+        ns_steps=3,  # as good as the usual five, and quicker
+        beta=0.9,
         weight_decay=optimizer.weight_decay,
         muon_weight_dimension_numbers=partial(jax.tree.map, as_matrix),
         consistent_rms=0.2,

@@ -52,12 +52,16 @@ def prepare(
     seen = train + val if rejoin else train
     reference = fit_reference([s.signature for s in seen], [s.sample.tool for s in seen])
     card = plan.to_json() | {"reference": reference}
-    return Prepared(config, card, build_task(config, plan, train, val, rejoin))
+    task = build_task(config, plan, train, val, rejoin)
+    return Prepared(
+        config, card, task, lambda weights: {"score": float(task.evaluate(weights).score)}
+    )
 
 
 def load(config: ConfigDict, card: Card, weights: Variables) -> Segmenter:
     plan = Plan.from_json(card)
-    return Segmenter(build_network(config, plan, jnp.float32), weights, plan, card["reference"])
+    network = build_network(config, plan, jnp.float32)
+    return Segmenter(network, weights, plan, card["reference"], card.get("score"))
 
 
 def read_labelled(model: Segmenter, data: Path, um_per_px: Any) -> Dataset:

@@ -95,7 +95,8 @@ def train(
     if folder.resolve() == workdir.resolve():
         raise UserError(f"{workdir} is the data folder. Give the run a --workdir of its own.")
     cut = {name: config.split[name] for name in ("by", "share", "folds", "fold", "test_tool")}
-    split = split_samples(kind_of(config.task).labelled(dataset), seed=config.seed, **cut)
+    samples = [s for s in kind_of(config.task).labelled(dataset) if s.name not in findings.repeats]
+    split = split_samples(samples, seed=config.seed, **cut)
 
     with rundir.claim(workdir) if hosts.is_lead() else nullcontext():
         run = rundir.read_run(workdir) if rundir.holds_run(workdir) else None
