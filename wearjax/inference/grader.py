@@ -1,0 +1,105 @@
+"""A trained grader. Each picture gives a reading; a stream turns a tool's readings into states."""
+
+from collections.abc import Iterable, Mapping
+from copy import deepcopy
+from typing import Any, NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+from ml_collections import ConfigDict
+
+from wearjax.data.scaling import resize
+from wearjax.errors import UserError
+from wearjax.inference.inputs import Picture, loose_image
+from wearjax.metrics.grading import YELLOW
+from wearjax.records import STATES, Grade, Image, WearClass
+from wearjax.tasks.grading import read_progress, state_at
+from wearjax.tasks.grading_paper import classify
+from wearjax.tasks.grading_plan import build_encoder, build_network, outputs_of
+from wearjax.training.task import Variables
+from wearjax.wear import familiarity
+from wearjax.wear.calibration import Calibration
+from wearjax.wear.filtering import WearFilter, cheapest_state
+from wearjax.wear.verdict import Limits
+from wearjax.wear.voting import TrailingVote, majority
+
+READING_DIGITS = 5  # results.csv holds all of them, so a stream can be rebuilt from its rows
+
+
+class Reading(NamedTuple):
+    """What one picture says by itself."""
+
+    value: float  # progress: under 1 is green, from 2 red. The paper's models give 0, 1 or 2
+    doubt: str | None = None
+    embedding: np.ndarray | None = None  # of a Siamese network
+
+
+class Grader:
+    classes: tuple[WearClass, ...] = ()
+
+    def __init__(self, config: ConfigDict, card: Mapping[str, Any], weights: Variables) -> None:
+        self.config, self.card, self.weights = deepcopy(config), card, weights
+        self.limits = Limits(**config.limits)
+        self.network = build_network(config, jnp.float32)
+        self._encode = build_encoder(config)
+        self._reads_progress = config.loss == "progress"
+
+    def predict(self, image: Picture) -> Grade:
+        """One picture, with nothing known of its tool's past. A series grades much better."""
+        return self.stream(starts_new=False).grade(image)
+
+    def predict_series(self, images: Iterable[Picture], **options: Any) -> list[Grade]:
+        """One tool's pictures, in order. The options are those of `stream`."""
+        return list(map(self.stream(**options).grade, images))
+
+    def stream(self, *, starts_new: bool | None = None, window: int | None = None) -> "Stream":
+        """A fresh start, for one tool. The options default to those of the run's config."""
+        if window is not None and window < 1:
+            raise UserError(f"A window of {window} pictures is empty. Give 1 or more.")
+        if window := window or self.config.window:
+            return Stream(self, TrailingVote(window))
+        starts_new = self.config.starts_new if starts_new is None else starts_new
+        calibration = Calibration(**self.card["calibration"])
+        return Stream(self, WearFilter(calibration, starts_new=starts_new))
+
+    def read(self, image: Image) -> Reading:
+        doubt = familiarity.doubt(self.card["reference"], familiarity.signature(image))
+        inputs = self._encode(resize(image, self.card["size"])[None])
+        if self._reads_progress:
+            (progress,) = read_progress(self.network, self.weights, inputs)
+            return Reading(round(float(progress), READING_DIGITS), doubt)
+        outputs, means = outputs_of(self.network, self.weights, inputs), self.card.get("means")
+        return Reading(float(classify(outputs, means)[0]), doubt, outputs[0] if means else None)
+
+    def counted_as(self, state: int) -> int:
+        """The state after the manufacturer's choice for yellow."""
+        return STATES.index(self.config.yellow_as) if state == YELLOW else state
+
+
+class Stream:
+    """Grades one tool's pictures as they come. Every command grades through this."""
+
+    def __init__(self, grader: Grader, memory: WearFilter | TrailingVote) -> None:
+        self._grader, self._memory = grader, memory
+        late, critical = grader.config.costs.late_red, grader.config.costs.green_red
+        self._costs = ((0, 1, critical), (1, 0, 1), (critical, late, 0))
+        self._merge = np.eye(len(STATES))[[grader.counted_as(k) for k in range(len(STATES))]]
+
+    def grade(self, image: Picture) -> Grade:
+        """The tool's state, from this picture and those before it."""
+        return self.add(self._grader.read(loose_image(image)[1]))
+
+    def add(self, reading: Reading) -> Grade:
+        """A doubtful picture leaves the memory as it was, and is never green."""
+        memory = self._memory
+        if not reading.doubt:
+            if isinstance(memory, TrailingVote):
+                memory.update(int(state_at(reading.value)))
+            else:
+                memory.update(reading.value)
+        chances = memory.probabilities
+        voted = isinstance(memory, TrailingVote)
+        state = majority(chances) if voted else cheapest_state(chances, self._costs)
+        state = max(self._grader.counted_as(state), YELLOW if reading.doubt else 0)
+        probabilities = tuple((chances @ self._merge).tolist())
+        return Grade(STATES[state], probabilities, reading.doubt, reading.value)

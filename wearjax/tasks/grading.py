@@ -1,0 +1,83 @@
+"""The recommended grader as a task for the training loop: estimating a tool's progress."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from ml_collections import ConfigDict
+
+from wearjax.data.pipeline import Batch, endless_examples
+from wearjax.data.series import Pictures, Splicer
+from wearjax.data.tiles import Augmentation
+from wearjax.models.ensemble import Ensemble
+from wearjax.models.patches import pooled
+from wearjax.records import STATES
+from wearjax.tasks.grading_plan import build_network, in_chunks, initialise
+from wearjax.training.task import Task, Validation, Variables, compute_dtype
+from wearjax.wear.calibration import Series, calibrate
+
+PATCH_WEIGHT = 0.1
+DRAWS = 2**16  # grain takes milliseconds for each item of a short list that it shuffles
+
+
+@dataclass(frozen=True)
+class ProgressLoss:
+    """The squared error of each member, and the Gaussian log loss of each of its patches."""
+
+    network: Ensemble
+
+    def __call__(
+        self, variables: Variables, batch: Batch, key: jax.Array
+    ) -> tuple[jax.Array, Variables]:
+        inputs, true = batch["input"][:, None], batch["progress"][:, None]
+        patches, updated = self.network.apply(variables, inputs, True, mutable="batch_stats")
+        misses, log_precision = patches[..., 0] - true[..., None], patches[..., 1]
+        each = jnp.exp(log_precision) * misses**2 - log_precision
+        return ((pooled(patches) - true) ** 2).mean() + PATCH_WEIGHT * each.mean(), updated
+
+
+@partial(jax.jit, static_argnums=0)
+def _progress(network: Ensemble, weights: Variables, pictures: np.ndarray) -> jax.Array:
+    return pooled(jnp.asarray(network.apply(weights, pictures[:, None]))).mean(-1)
+
+
+def read_progress(network: Ensemble, weights: Variables, pictures: np.ndarray) -> np.ndarray:
+    return in_chunks(partial(_progress, network, weights), pictures)
+
+
+def state_at(progress: Any) -> np.ndarray:
+    return np.digitize(progress, range(1, len(STATES)))
+
+
+def build_task(config: ConfigDict, pictures: Pictures) -> Task:
+    network = build_network(config, compute_dtype(config.precision))
+    splicer = Splicer(pictures, Augmentation(**config.augment), config.splice)
+    val = pictures.val
+
+    def evaluate(weights: Variables) -> Validation:
+        weights = jax.device_put(weights, jax.local_devices()[0])
+        readings = read_progress(network, weights, pictures.pixels[val])
+        loss = np.mean((readings - pictures.progress[val]) ** 2)
+        return Validation(loss, np.mean(state_at(readings) == pictures.states[val]))
+
+    return Task(
+        partial(initialise, network, pictures.pixels.shape[1:]),
+        endless_examples(range(DRAWS), splicer, config.seed),
+        len(pictures.train),
+        ProgressLoss(network),
+        evaluate,
+    )
+
+
+def conclude(config: ConfigDict, pictures: Pictures, weights: Variables) -> dict[str, Any]:
+    network = build_network(config, compute_dtype(config.precision))
+    weights = jax.device_put(weights, jax.local_devices()[0])
+    readings = read_progress(network, weights, pictures.pixels).astype(float)
+    tools = [
+        Series(pictures.progress[own], readings[own], pictures.held_out[own])
+        for own in (pictures.series == number for number in np.unique(pictures.series))
+    ]
+    return {"calibration": calibrate(tools)._asdict()}
