@@ -58,7 +58,7 @@ def _shares(target: jax.Array) -> jax.Array:
 
 
 @partial(jax.jit, static_argnums=0)
-def _initialise(network: Network, key: jax.Array) -> Variables:
+def initialise(network: Network, key: jax.Array) -> Variables:
     return dict(network.init(key, jnp.zeros((1, network.stride, network.stride, 3), jnp.uint8)))
 
 
@@ -119,7 +119,7 @@ def _paper_tiles(
     ]
 
 
-def _training_examples(sources: Sequence[Source], config: ConfigDict) -> tuple[Examples, int]:
+def training_examples(sources: Sequence[Source], config: ConfigDict) -> tuple[Examples, int]:
     ranges, example = Augmentation(**config.augment), _cut(config)
     if config.cutter == "paper":
         return _fixed_examples(_paper_tiles(sources, config, ranges), config)
@@ -165,7 +165,7 @@ def build_task(
         examples, count = _fixed_examples([placed[k] for k in np.flatnonzero(~held)], config)
     else:
         checked = _validation_tiles(val, config)
-        examples, count = _training_examples(train, config)
+        examples, count = training_examples(train, config)
     if not checked:
         raise UserError(
             "The validation images show no wear, and the paper's cutter takes only tiles with "
@@ -179,5 +179,5 @@ def build_task(
         scores = [(_loss_and_iou(loss, variables, batch), real) for batch, real in batches]
         return Validation(*np.concatenate([np.asarray(s)[:real] for s, real in scores]).mean(0))
 
-    everything = _training_examples([*train, *val], config)[0] if rejoin else None
-    return Task(partial(_initialise, loss.network), examples, count, loss, evaluate, everything)
+    everything = training_examples([*train, *val], config)[0] if rejoin else None
+    return Task(partial(initialise, loss.network), examples, count, loss, evaluate, everything)

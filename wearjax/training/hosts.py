@@ -10,7 +10,7 @@ from jax.experimental import multihost_utils
 CACHE_BYTES = 2**30
 
 
-def cache_compilations() -> None:
+def set_up_jax() -> None:
     """Keep compiled programs between commands, unless the user has set JAX's cache up already."""
     if jax.config.jax_compilation_cache_dir is None:
         folder = platformdirs.user_cache_path("wearjax") / "compiled"

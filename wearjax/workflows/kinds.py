@@ -87,7 +87,7 @@ def kind_of(task: str) -> Kind:
 
 def open_run(folder: Path, *, validated: bool = False) -> tuple[Kind, Any]:
     """A run's kind and its model. Nothing in the folder is written or executed."""
-    hosts.cache_compilations()
+    hosts.set_up_jax()
     run = rundir.read_run(folder)
     config = restore_config(run.config)
     weights = checkpoints.load_weights(folder, validated=validated)

@@ -64,7 +64,7 @@ def train(
     `overrides` are `a.b=VALUE`. `minutes` count from `started`, on the monotonic clock.
     """
     started = started or time.monotonic()
-    hosts.cache_compilations()
+    hosts.set_up_jax()
     if isinstance(config, str | Path):
         config = load_config(config)
     checked = _checked(Path(data)) if config is None and data is not None else None
