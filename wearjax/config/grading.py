@@ -21,7 +21,7 @@ RIVALS = {
 RULES = {
     "loss": one_of(("progress", "contrastive", "triplet", "cross_entropy")),
     "margin": POSITIVE,
-    "model.name": one_of(("patches", "twin", "vgg16", "vgg19")),
+    "model.name": one_of(("progress", "twin", "vgg16", "vgg19")),
     "model.widths": Rule(
         lambda widths: len(widths) > 1 and all(type(w) is int and w > 0 for w in widths),
         "two or more whole numbers above 0",
@@ -46,16 +46,16 @@ def recommended() -> ConfigDict:
     config.loss = "progress"
     config.margin = 1.0  # of the contrastive and triplet losses
     config.model = {
-        "name": "patches",
-        "widths": (16, 32, 48, 64),  # of the patch network
-        "members": 2,
+        "name": "progress",
+        "widths": (16, 32, 32, 64, 64, 96),  # of the progress network
+        "members": 4,
         "dropout": 0.1,  # of the paper's networks
         "weights": placeholder(str),  # of a VGG: a Hugging Face name or a safetensors file
     }
-    config.side = 96  # pictures are reduced to about side x side pixels
+    config.side = 112  # pictures are resized to about side x side pixels
     config.augment = {
         "rotation": 5.0,
-        "shift": 0.04,
+        "shift": 0.03,
         "zoom": 0.06,
         "contrast": 0.1,
         "brightness": 0.12,
@@ -64,7 +64,7 @@ def recommended() -> ConfigDict:
         "blur": 0.0,
         "flip": 0.0,
     }
-    config.splice = 1.0  # the share of training pictures that are made of two tools' halves
+    config.splice = 1.0  # the share of training pictures that are made of two
     config.window = placeholder(int)  # a majority vote over so many pictures; None is the filter
     config.starts_new = False  # whether every series begins with a new tool
     config.costs = {"late_red": 3.0, "green_red": 50.0}  # any other wrong call costs 1

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
@@ -113,9 +114,11 @@ class Splicer:
         picture, progress = self._augmented(first, rng), self._pictures.progress[first]
         if rng.random() < self._share:
             second = self._partner(progress, rng)
-            down, across, aside = rng.uniform(-1, 1, 3).tolist()
-            theirs = down * self._y + across * self._x > 0.1 * aside
-            picture = np.where(theirs[..., None], self._augmented(second, rng), picture)
+            down, across, aside, showing = rng.uniform(-1, 1, 4).tolist()
+            faint = np.float32(abs(showing) / 2)  # each half shows through the other
+            theirs = np.where(down * self._y + across * self._x > 0.1 * aside, 1 - faint, faint)
+            blend = cv2.blendLinear(picture, self._augmented(second, rng), 1 - theirs, theirs)
+            picture = np.asarray(blend, np.uint8)
             progress += (self._pictures.progress[second] - progress) * theirs.mean()
         return {"input": picture, "progress": np.float32(progress)}
 

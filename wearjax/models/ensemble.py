@@ -1,4 +1,4 @@
-"""Several networks of one design, trained side by side from different starts."""
+"""Several networks, trained side by side from different starts."""
 
 import flax.linen as nn
 import jax.numpy as jnp
@@ -8,12 +8,9 @@ from jax import Array
 class Ensemble(nn.Module):
     """Inputs are (n, members, ...), or (n, 1, ...) to be shared. Outputs are (n, members, ...)."""
 
-    design: nn.Module
-    members: int
+    members: tuple[nn.Module, ...]
 
-    @nn.compact
     def __call__(self, inputs: Array, train: bool = False) -> Array:
         # A loop, because `vmap` would make grouped convolutions, which are slow on a CPU.
-        copies = [self.design.copy(name=f"member{k}") for k in range(self.members)]
-        outputs = [copy(inputs[:, k % inputs.shape[1]], train) for k, copy in enumerate(copies)]
+        outputs = [net(inputs[:, k % inputs.shape[1]], train) for k, net in enumerate(self.members)]
         return jnp.stack(outputs, axis=1)

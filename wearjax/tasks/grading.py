@@ -13,19 +13,17 @@ from wearjax.data.pipeline import Batch, endless_examples
 from wearjax.data.series import Pictures, Splicer
 from wearjax.data.tiles import Augmentation
 from wearjax.models.ensemble import Ensemble
-from wearjax.models.patches import pooled
 from wearjax.records import STATES
-from wearjax.tasks.grading_plan import build_network, in_chunks, initialise
+from wearjax.tasks.grading_plan import build_network, initialise, outputs_of
 from wearjax.training.task import Task, Validation, Variables, compute_dtype
 from wearjax.wear.calibration import Series, calibrate
 
-PATCH_WEIGHT = 0.1
 DRAWS = 2**16  # grain takes milliseconds for each item of a short list that it shuffles
 
 
 @dataclass(frozen=True)
 class ProgressLoss:
-    """The squared error of each member, and the Gaussian log loss of each of its patches."""
+    """The squared error of each member."""
 
     network: Ensemble
 
@@ -33,19 +31,12 @@ class ProgressLoss:
         self, variables: Variables, batch: Batch, key: jax.Array
     ) -> tuple[jax.Array, Variables]:
         inputs, true = batch["input"][:, None], batch["progress"][:, None]
-        patches, updated = self.network.apply(variables, inputs, True, mutable="batch_stats")
-        misses, log_precision = patches[..., 0] - true[..., None], patches[..., 1]
-        each = jnp.exp(log_precision) * misses**2 - log_precision
-        return ((pooled(patches) - true) ** 2).mean() + PATCH_WEIGHT * each.mean(), updated
-
-
-@partial(jax.jit, static_argnums=0)
-def _progress(network: Ensemble, weights: Variables, pictures: np.ndarray) -> jax.Array:
-    return pooled(jnp.asarray(network.apply(weights, pictures[:, None]))).mean(-1)
+        readings, updated = self.network.apply(variables, inputs, True, mutable="batch_stats")
+        return jnp.mean((readings - true) ** 2), updated
 
 
 def read_progress(network: Ensemble, weights: Variables, pictures: np.ndarray) -> np.ndarray:
-    return in_chunks(partial(_progress, network, weights), pictures)
+    return outputs_of(network, weights, pictures).mean(axis=1)
 
 
 def state_at(progress: Any) -> np.ndarray:

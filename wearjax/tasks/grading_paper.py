@@ -93,7 +93,7 @@ def build_task(
     used = np.union1d(np.arange(len(states)), balanced)
     inputs = build_encoder(config)(pairs.take(pictures.pixels, used))
     rows = pairs.triplets(rng, balanced, states) if is_siamese else balanced[:, None]
-    rows = pairs.bagged(rng, np.searchsorted(used, rows), network.members)
+    rows = pairs.bagged(rng, np.searchsorted(used, rows), config.model.members)
     input_states = states[used % len(states)].astype(np.int32)
     checked = np.arange(len(val))
     checked = pairs.triplets(rng, checked, states[val]) if is_siamese else checked[:, None]
@@ -106,7 +106,7 @@ def build_task(
 
     def evaluate(weights: Variables) -> Validation:
         outputs = outputs_at(weights, val)
-        true = np.repeat(input_states[val][checked[:, :1]], network.members, axis=1)
+        true = np.repeat(input_states[val][checked[:, :1]], config.model.members, axis=1)
         value = float(_loss_of_outputs(loss, outputs[checked], true))
         if is_siamese:
             return Validation(value, pair_accuracy(outputs, checked))

@@ -19,7 +19,7 @@ from wearjax.data.splits import Split
 from wearjax.errors import UserError
 from wearjax.models import vgg
 from wearjax.models.ensemble import Ensemble
-from wearjax.models.patches import PatchNet
+from wearjax.models.progress import ProgressNet
 from wearjax.models.twin import DenseHead, TwinEncoder
 from wearjax.records import STATES, Dataset
 from wearjax.training.task import Variables
@@ -45,7 +45,7 @@ def plan_run(
         return config, (config.side, config.side)
     sizes = np.array([findings.facts[sample.name].size for sample in split.train])
     typical = np.median(sizes, axis=0)
-    zoom = min(1, config.side / np.sqrt(typical.prod()))
+    zoom = config.side / np.sqrt(typical.prod())
     height, width = (max(8, 8 * round(length * zoom / 8)) for length in typical)
     return config, (height, width)
 
@@ -53,12 +53,13 @@ def plan_run(
 def build_network(config: ConfigDict, dtype: DTypeLike) -> Ensemble:
     model = config.model
     outputs = len(STATES) if config.loss == "cross_entropy" else EMBEDDING
-    design: nn.Module
-    if model.name == "patches":
-        design = PatchNet(tuple(model.widths), dtype)
-    else:
-        design = (TwinEncoder if model.name == "twin" else DenseHead)(outputs, model.dropout, dtype)
-    return Ensemble(design, model.members)
+
+    def member(number: int) -> nn.Module:
+        if model.name == "progress":
+            return ProgressNet(tuple(model.widths), number % 2 == 0, dtype)
+        return (TwinEncoder if model.name == "twin" else DenseHead)(outputs, model.dropout, dtype)
+
+    return Ensemble(tuple(map(member, range(model.members))))
 
 
 def build_encoder(config: ConfigDict) -> Encoder:
@@ -93,10 +94,10 @@ def initialise(network: Ensemble, shape: Sequence[int], key: jax.Array) -> Varia
 
 def _require_sound(config: ConfigDict) -> None:
     validate(config, RULES)
-    if (config.loss == "progress") != (config.model.name == "patches"):
+    if (config.loss == "progress") != (config.model.name == "progress"):
         raise UserError(
-            f"The loss {config.loss} does not suit the model {config.model.name}: progress and "
-            "patches go only together. Start from a file in configs/."
+            f"The loss {config.loss} does not suit the model {config.model.name}: the loss and the "
+            "model named progress go only together. Start from a file in configs/."
         )
     if config.loss != "progress" and config.window is None:
         raise UserError(f"The loss {config.loss} needs a vote. Set --config.window, 1 for none.")
