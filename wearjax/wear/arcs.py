@@ -9,6 +9,8 @@ from wearjax.records import Polyline
 
 Floats = NDArray[np.float64]
 
+_DRAWS = np.random.default_rng(0).random((80, 3))  # fixed, so that a measurement repeats
+
 
 class Arc(NamedTuple):
     """An edge with a side: `normal` points into the tool, and a convex edge has curvature > 0."""
@@ -24,6 +26,11 @@ class Arc(NamedTuple):
 
     def flipped(self) -> "Arc":
         return Arc(self.origin, -self.normal, -self.curvature)
+
+    def centred_on(self, point: Floats) -> "Arc":
+        """The same arc with its origin beside `point`, so that positions wrap far from there."""
+        position = self.locate(point[None])[0]
+        return Arc(self.at(position)[0], self.normals(position)[0], self.curvature)
 
     def locate(self, points: Floats) -> tuple[Floats, Floats]:
         """Each point's position along the arc, and its depth behind it."""
@@ -64,17 +71,20 @@ def fit_robustly(points: Floats, normal: Floats, *, curved: bool) -> tuple[Arc, 
     take up almost half of the points without moving the fit.
     """
     frame = Arc(points.mean(axis=0), normal)
-    terms, across = _terms(frame, points[:: len(points) // 300 + 1], curved)
-    picks = np.random.default_rng(0).integers(len(terms), size=(100, terms.shape[1]))
-    trials = (np.linalg.pinv(terms[picks]) @ across[picks, None])[..., 0]
+    terms, across = _terms(frame, points[:: len(points) // 150 + 1], curved)
+    unknowns = terms.shape[1]
+    picks = (_DRAWS[:, :unknowns] * len(terms)).astype(int)
+    # The small diagonal keeps a draw of one point twice from being singular.
+    systems = terms[picks] + 1e-6 * np.eye(unknowns)
+    trials = np.linalg.solve(systems, across[picks, None])[..., 0]
     slopes = np.sqrt(np.abs(1 + trials[:, 1] ** 2 - 4 * trials[:, 0] * trials[:, -1] * curved))
-    misses = np.median(np.abs(trials @ terms.T - across), axis=1) / np.maximum(slopes, 0.5)
+    misses = _middle(np.abs(trials @ terms.T - across)) / np.maximum(slopes, 0.5)
     arc = _arc_from(frame, trials[misses.argmin()])
     for _ in range(2):
         distances = np.abs(arc.locate(points)[1])
-        inliers = distances <= max(3 * np.median(distances), 0.75)
+        inliers = distances <= max(3 * _middle(distances), 0.75)
         arc = fit_arc(points[inliers], arc.normal, curved=curved)
-    return arc, float(np.median(np.abs(arc.locate(points)[1])))
+    return arc, float(_middle(np.abs(arc.locate(points)[1])))
 
 
 def fit_line_or_arc(points: Floats, normal: Floats) -> tuple[Arc, float]:
@@ -87,6 +97,11 @@ def fit_line_or_arc(points: Floats, normal: Floats) -> tuple[Arc, float]:
         np.minimum(np.abs(shape.locate(points)[1]), 4 * line_miss).mean() for shape in (line, arc)
     )
     return (arc, arc_miss) if arc_loss < 0.85 * line_loss else (line, line_miss)
+
+
+def _middle(values: Floats) -> Floats:
+    """The upper median of the last axis, at a fraction of np.median's cost on small arrays."""
+    return np.sort(values)[..., values.shape[-1] // 2]
 
 
 def _terms(frame: Arc, points: Floats, curved: bool) -> tuple[Floats, Floats]:

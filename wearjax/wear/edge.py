@@ -7,16 +7,32 @@ import numpy as np
 
 from wearjax.records import Image, Polyline
 from wearjax.wear.arcs import Arc, Floats
-from wearjax.wear.mask_side import Side, fit_side, longest_row, round_the_bend, straight_side
+from wearjax.wear.mask_side import (
+    Side,
+    fit_side,
+    longest_row,
+    round_the_bend,
+    straight_side,
+    with_gentle_ends,
+)
 from wearjax.wear.outline import (
     HINT_TOLERANCE,
     IN_FOCUS,
     Outline,
     find_outline,
-    focus_across_lines,
+    ends_a_surface,
+    long_lines,
     sharpened,
 )
-from wearjax.wear.pieces import Piece, at_edge, boundary_of, is_slender, lead_behind, thickness_of
+from wearjax.wear.pieces import (
+    Piece,
+    at_edge,
+    boundary_of,
+    is_slender,
+    length_of,
+    lead_behind,
+    thickness_of,
+)
 from wearjax.wear.profile import project
 from wearjax.wear.scene import Scene, read_scene
 
@@ -56,24 +72,27 @@ def find_edge(
     if not pieces:
         return Edge(None, "none", [])
     pieces = pieces[:MOST_PIECES]
-    scene = None if image is None else read_scene(image, pixel)
-    outline = None if scene is None else find_outline(scene, pieces, hint)
+    scene = None if image is None else read_scene(image, pixel, pieces)
     row, normal = longest_row(pieces)
     slender = is_slender(row) and (hint is None or abs(normal @ hint) >= HINT_TOLERANCE)
+    side = _edge_side(pieces, row, normal, pixel, scene) if slender else None
 
-    if scene and outline and (not slender or _carries(outline, row)):
-        return _along(sharpened(scene, outline), "outline", outline.land, pixel, outline.support)
-    if slender:
-        sides = [fit_side(pieces, row, sign * normal, pixel) for sign in (1, -1)]
-        side = max(sides, key=lambda side: _merit(side, scene, outline))
-        if is_slender(pieces[:1]) or side.miss <= 0.5 + 0.1 * thickness_of(side.land):
-            return _along(side.arc, "mask", side.land, pixel, side.points)
+    if scene and (side is None or _may_carry(scene, side)):
+        outline = find_outline(scene, pieces, hint)
+        if _only_spots(scene, row, outline):
+            return Edge(None, "none", [])
+        if outline and (side is None or _carries(outline, side)):
+            arc = sharpened(scene, outline)
+            return _along(arc, "outline", outline.land, pixel, outline.support)
 
-    lines = [] if scene is None else focus_across_lines(scene, pieces)
+    if side and (is_slender(pieces[:1]) or side.miss <= 0.5 + 0.1 * thickness_of(side.land)):
+        eased = with_gentle_ends(side)
+        if eased is not None:
+            return Edge(eased, "mask", side.land)
+        return _along(side.arc, "mask", side.land, pixel, side.points)
+
+    lines = scene is not None and any(long_lines(scene))
     side, share = straight_side(pieces[0], pixel, hint)
-    shows_a_tool = max(lines, default=0) >= IN_FOCUS
-    if scene and shows_a_tool and pieces[0].length < 0.05 * scene.size:
-        return Edge(None, "none", [])  # an edge in plain view, and only spots away from it
     # A picture full of lines, none of them at this side, speaks against it.
     if hint is not None or (share >= 0.5 and (not lines or _focus(side, scene) >= IN_FOCUS)):
         land = at_edge(pieces, *side.arc.locate(boundary_of(pieces))) or side.land
@@ -81,36 +100,68 @@ def find_edge(
     return Edge(None, "none", None)
 
 
-def _carries(outline: Outline, row: Sequence[Piece]) -> bool:
-    """Whether enough outline is seen to carry it along a slender land.
-
-    From a short stretch at one end, a slight bend or tilt would outweigh the land's width.
-    """
-    if sum(piece.length for piece in outline.land) < 0.5 * sum(piece.length for piece in row):
+def _only_spots(scene: Scene, row: Sequence[Piece], outline: Outline | None) -> bool:
+    """Whether a tool's edge is in plain view, and the mask has only small spots away from it."""
+    lengths = [piece.length / scene.size for piece in row]
+    if max(lengths) > 0.07 or sum(lengths) > 0.15:
         return False
+    if outline is not None and (outline.score > 0.15 or np.median(np.abs(outline.side)) < 3):
+        return False
+    return any(ends_a_surface(scene, line) for line in long_lines(scene))
+
+
+def _may_carry(scene: Scene, side: Side) -> bool:
+    """A quick test that spares the search for an outline where `_carries` could not hold."""
+    worn = side.arc.locate(side.points)[0]
+    length = np.ptp(worn)
+    if length < 0.5 * scene.size:
+        return True
+    reach = 3 + 2 * thickness_of(side.land) / scene.step
+    seen = side.arc.locate(scene.points[scene.points_on(side.arc, reach)])[0]
+    before, after = (scene.covered(seen[end]) for end in (seen < worn.min(), seen > worn.max()))
+    return min(before, after) >= 0.07 * length or before + after >= 0.7 * length
+
+
+def _carries(outline: Outline, side: Side) -> bool:
+    """Whether the outline is a better reference for a slender land than the land's own side."""
+    if length_of(outline.land) < 0.5 * length_of(side.land):
+        return False
+    slack = 2 + 0.1 * thickness_of(side.land)
+    own = side.arc.locate(side.points)[1]
+    if np.mean(outline.side < -slack) > np.mean(own < -slack) + 0.15:
+        return False  # it cuts off a part of the land that is too smooth for a built-up edge
+    if np.median(outline.side) > slack and outline.beside > 0.3 * outline.worn:
+        return False  # it runs on past the land, like the rim of a shadow
+    # From a short stretch at one end, a slight bend or tilt would outweigh the land's width.
     return outline.spans_the_wear or outline.before + outline.after >= outline.worn
+
+
+def _edge_side(
+    pieces: Sequence[Piece], row: list[Piece], normal: Floats, pixel: Floats, scene: Scene | None
+) -> Side:
+    """Which of a slender land's two sides is the cutting edge."""
+    sides = [fit_side(pieces, row, sign * normal, pixel) for sign in (1, -1)]
+    return max(sides, key=lambda side: _merit(side, scene))
+
+
+def _merit(side: Side, scene: Scene | None) -> float:
+    """The edge side is smooth and straight, faces the background, and goes on as the outline."""
+    thickness = thickness_of(side.land)
+    positions, depths = side.arc.locate(side.points)
+    scatter = np.minimum(np.abs(depths), 1 + 0.02 * thickness).mean()
+    bulge = abs(side.arc.curvature) * np.ptp(positions) ** 2 / 8
+    merit = -np.log(scatter + 0.1) - np.log1p(3 * bulge / thickness)
+    if scene is not None:
+        going_on = len(scene.points_on(side.arc)) * scene.step / (np.ptp(positions) + 1)
+        merit += 2 * np.log(_focus(side, scene)) + min(3, 20 * going_on)
+    return float(merit)
 
 
 def _focus(side: Side, scene: Scene | None) -> float:
     """Fine texture on the far side of the land, over that in front of this side."""
-    if scene is None:
-        return 1.0
-    positions = side.arc.locate(side.points)[0]
-    normals = side.arc.normals(positions)
-    behind = side.points + normals * thickness_of(side.land)
-    return scene.detail_beside(behind, normals) / scene.detail_beside(side.points, -normals)
-
-
-def _merit(side: Side, scene: Scene | None, outline: Outline | None) -> float:
-    """The edge side is the smooth one, faces the background, and goes on as the outline."""
-    distances = np.abs(side.arc.locate(side.points)[1])
-    scatter = np.minimum(distances, 0.5 + 0.1 * thickness_of(side.land)).mean()
-    bulge = abs(side.arc.curvature) * np.ptp(side.points, axis=0).max() ** 2 / 8
-    merit = 2 * np.log(_focus(side, scene)) - np.log(scatter + 0.1)
-    merit -= 0.7 * np.log1p(bulge / thickness_of(side.land))
-    if outline is not None and outline.arc.normal @ side.arc.normal > 0:
-        merit += 3 * np.mean(np.abs(outline.side) < 2)
-    return float(merit)
+    return (
+        1.0 if scene is None else scene.focus_across(side.arc, side.points, thickness_of(side.land))
+    )
 
 
 def _along(

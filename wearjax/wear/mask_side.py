@@ -12,6 +12,8 @@ from wearjax.wear.arcs import Arc, Floats, fit_arc, fit_line_or_arc
 from wearjax.wear.outline import HINT_TOLERANCE
 from wearjax.wear.pieces import Piece, at_edge, boundary_of, half_pixel, near_side, thickness_of
 
+GENTLE_SLOPE = np.tan(np.radians(4))
+
 
 class Side(NamedTuple):
     arc: Arc
@@ -50,10 +52,10 @@ def fit_side(pieces: Sequence[Piece], land: list[Piece], normal: Floats, pixel: 
     arc = Arc(land[0].boundary[0], normal)
     for _ in range(3):
         points = side_points(land, arc, pixel)
+        points = points[:: len(points) // 800 + 1]
         arc, miss = fit_line_or_arc(points, normal)
-        positions, depths = arc.locate(boundary_of(pieces))
-        grown = at_edge(pieces, positions, depths) or land
-        if len(grown) == len(land):
+        grown = at_edge(pieces, *arc.locate(boundary_of(pieces))) or land
+        if list(map(id, grown)) == list(map(id, land)):
             break
         land = grown
     return Side(arc, land, points, miss)
@@ -98,6 +100,30 @@ def straight_side(piece: Piece, pixel: Floats, hint: Floats | None) -> tuple[Sid
     line = fit_arc(points[on], normals[best], curved=False)
     line = line._replace(origin=line.origin - line.normal * half_pixel(line.normal, pixel))
     return Side(line, [piece], points[on], 0.0), float(shares[best])
+
+
+def with_gentle_ends(side: Side) -> Polyline | None:
+    """The side's arc, eased to follow ends that drift off it slowly, as a helical edge does.
+
+    A built-up edge or a chip leaves the arc steeply, or comes back to it, and is not followed.
+    """
+    positions, depths = side.arc.locate(side.points)
+    count = min(16, len(positions))
+    stretches = np.argsort(positions)[: len(positions) // count * count].reshape(count, -1)
+    centres, drifts = np.median([positions[stretches], depths[stretches]], axis=-1)
+    on = np.flatnonzero(np.abs(drifts) <= 1)
+    if not len(on):
+        return None
+    drifts[on[0] : on[-1] + 1] = 0
+    steep = np.abs(np.diff(drifts)) > GENTLE_SLOPE * np.diff(centres)
+    if steep[: on[0]].any():
+        drifts[: on[0]] = 0
+    if steep[on[-1] :].any():
+        drifts[on[-1] :] = 0
+    if np.abs(drifts).max() < 3:
+        return None
+    centres = np.r_[positions.min() - 1, centres, positions.max() + 1]
+    return side.arc.at(centres) + side.arc.normals(centres) * np.pad(drifts, 1, "edge")[:, None]
 
 
 def round_the_bend(land: Sequence[Piece], arc: Arc, pixel: Floats) -> Polyline | None:

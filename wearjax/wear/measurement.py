@@ -10,7 +10,7 @@ from wearjax.errors import UserError
 from wearjax.records import Image, Mask, Polyline, Scale
 from wearjax.wear.arcs import Floats
 from wearjax.wear.edge import Edge, EdgeSource, drawn, find_edge
-from wearjax.wear.pieces import find_pieces
+from wearjax.wear.pieces import find_boundaries, find_pieces
 from wearjax.wear.profile import NO_PROFILE, Profile, width_profile
 
 # A piece under 1% of the picture across is a speck, up to these sizes.
@@ -118,7 +118,7 @@ def _profiles(mask: Mask, edge: Edge, pixel: Floats, class_count: int) -> list[P
         return None
     if edge.line is None or not edge.land:
         return [NO_PROFILE] * (1 + class_count)
-    joined = width_profile(edge.line, edge.land, pixel)
+    joined = width_profile(edge.line, [piece.boundary for piece in edge.land], pixel)
     if class_count == 1:
         return [joined, joined]
     outlines = [(piece.boundary // pixel).astype(np.int32) for piece in edge.land]
@@ -128,7 +128,7 @@ def _profiles(mask: Mask, edge: Edge, pixel: Floats, class_count: int) -> list[P
         cv2.fillPoly(inside, [outline], 1, offset=(-left, -top))
     land = inside * mask[top : top + height, left : left + width]
     line = edge.line - (left, top) * pixel
-    parts = (find_pieces((land == k + 1).view(np.uint8), pixel) for k in range(class_count))
+    parts = (find_boundaries((land == k + 1).view(np.uint8), pixel) for k in range(class_count))
     return [joined, *(width_profile(line, part, pixel) for part in parts)]
 
 

@@ -8,12 +8,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wearjax.wear.arcs import Arc, Floats, fit_arc, fit_line_or_arc, fit_robustly
-from wearjax.wear.pieces import Piece, at_edge, boundary_of, lead_behind, near_side, thickness_of
-from wearjax.wear.scene import Scene
+from wearjax.wear.pieces import (
+    Piece,
+    at_edge,
+    boundary_of,
+    lead_behind,
+    length_of,
+    near_side,
+    thickness_of,
+)
+from wearjax.wear.scene import RUN, Scene
 
 ANGLE_BINS = 360  # over half a turn
 HINT_TOLERANCE = np.cos(np.radians(30))
-RUN = 8  # edge points in a row
 IN_FOCUS = 2.5  # a surface has this much more fine texture than the background beside it
 LEAST_SCORE = 0.03  # a sharp line about 3% as long as the picture
 
@@ -25,6 +32,7 @@ class Outline(NamedTuple):
     side: Floats  # depths of the land's edge side
     worn: float  # length of the land
     before: float  # length of outline seen before the land starts
+    beside: float  # along it, where a line is no part of the unworn outline
     after: float  # and after it ends
     score: float
 
@@ -35,26 +43,28 @@ class Outline(NamedTuple):
 
 def find_outline(scene: Scene, pieces: Sequence[Piece], hint: Floats | None) -> Outline | None:
     """The best long, sharp line or arc that the wear lies against. `hint` is a rough normal."""
-    unworn = _away_from(scene, pieces)
-    hull = np.concatenate([_hull(piece) for piece in pieces[:20]])
+    hull = np.concatenate([piece.hull for piece in pieces[:20]])
     found = []
-    for line in _straight_lines(scene, unworn, hull, hint):
-        outline = _judge(scene, _follow(scene, line, unworn), pieces, unworn)
+    for line in _straight_lines(scene, hull, hint):
+        outline = _judge(scene, _follow(scene, line), pieces)
         if outline is not None and outline.score >= LEAST_SCORE:
             found.append(outline)
     return max(found, key=lambda outline: outline.score, default=None)
 
 
-def focus_across_lines(scene: Scene, pieces: Sequence[Piece]) -> list[float]:
-    """For each long, sharp line away from the wear, how much more texture one side has."""
-    unworn = _away_from(scene, pieces)
-    ratios = []
-    for line in _straight_lines(scene, unworn, None, None):
-        on = _on(scene, line)
-        if scene.sharpness[on[unworn[on]]].sum() * scene.step > 0.15 * scene.size:
-            focus = _focus(scene, line, scene.points[on])
-            ratios.append(max(focus, 1 / focus))
-    return ratios
+def long_lines(scene: Scene) -> Iterator[Arc]:
+    """The long, sharp lines anywhere in the picture."""
+    for line in _straight_lines(scene, None, None):
+        if scene.sharpness[scene.points_on(line)].sum() * scene.step > 0.15 * scene.size:
+            yield line
+
+
+def ends_a_surface(scene: Scene, line: Arc) -> bool:
+    """Whether the line has a surface in focus on one side, and little on the other."""
+    on = scene.points_on(line)
+    focus = scene.focus_across(line, scene.points[on])
+    facing = line if focus > 1 else line.flipped()
+    return max(focus, 1 / focus) >= IN_FOCUS and _stands_alone(scene, facing, on)
 
 
 def sharpened(scene: Scene, outline: Outline) -> Arc:
@@ -77,8 +87,11 @@ def sharpened(scene: Scene, outline: Outline) -> Arc:
     found = weights @ depths / weights.sum(axis=1)
     points = arc.at(positions) + arc.normals(positions) * found[:, None]
     if arc.curvature or not outline.spans_the_wear:
-        return fit_robustly(points, arc.normal, curved=bool(arc.curvature))[0]
-    return fit_line_or_arc(points, arc.normal)[0]
+        fitted = fit_robustly(points, arc.normal, curved=bool(arc.curvature))[0]
+    else:
+        fitted = fit_line_or_arc(points, arc.normal)[0]
+    fitted = fitted.centred_on(arc.origin)
+    return fitted if fitted.normal @ arc.normal > 0 else fitted.flipped()
 
 
 def _steps(
@@ -91,22 +104,9 @@ def _steps(
     return depths[:-1] + 0.5, np.diff(scene.brightness(rays).mean(axis=0), axis=1)
 
 
-def _hull(piece: Piece) -> Floats:
-    return cv2.convexHull(piece.boundary.astype(np.float32))[:, 0].astype(np.float64)
-
-
-def _away_from(scene: Scene, pieces: Sequence[Piece]) -> NDArray[np.bool_]:
-    worn = np.zeros(scene.detail.shape, np.uint8)
-    cv2.fillPoly(worn, [(piece.boundary // scene.cell).astype(np.int32) for piece in pieces], 1)
-    x, y = (scene.points // scene.cell).astype(int).T
-    return cv2.dilate(worn, np.ones((7, 7), np.uint8))[y, x] == 0
-
-
-def _straight_lines(
-    scene: Scene, voters: NDArray[np.bool_], touching: Floats | None, hint: Floats | None
-) -> Iterator[Arc]:
+def _straight_lines(scene: Scene, touching: Floats | None, hint: Floats | None) -> Iterator[Arc]:
     """The strongest lines of a Hough transform, among those that pass the points `touching`."""
-    points, normals, weights = scene.points[voters], scene.normals[voters], scene.sharpness[voters]
+    points, normals, weights = scene.points, scene.normals, scene.sharpness
     if not len(points):
         return
     centre = (points if touching is None else touching).mean(axis=0)
@@ -148,64 +148,42 @@ def _straight_lines(
         weights = np.where(spent, 0, weights)
 
 
-def _on(scene: Scene, arc: Arc, tolerance: float = 1.5) -> NDArray[np.intp]:
-    """The scene's edge points that lie on the arc and run along it."""
-    positions, depths = arc.locate(scene.points)
-    near = np.flatnonzero(np.abs(depths) <= tolerance * scene.step)
-    agreement = (arc.normals(positions[near]) * scene.normals[near]).sum(axis=1)
-    near = near[np.abs(agreement) > 0.96]
-    # Grain lines up by chance too, but not for long: keep the points that lie in runs.
-    near = near[np.argsort(positions[near])]
-    if len(near) < RUN:
-        return near[:0]
-    dense = positions[near[RUN - 1 :]] - positions[near[: 1 - RUN]] < 2 * RUN * scene.step
-    return near[np.convolve(dense, np.ones(RUN)) > 0]
-
-
-def _follow(scene: Scene, line: Arc, unworn: NDArray[np.bool_]) -> Arc:
-    """The line refitted to its points, or the arc that it grows into if that has far more."""
-    on = _on(scene, line)
-    if unworn[on].sum() < 5:
+def _follow(scene: Scene, line: Arc) -> Arc:
+    """The line refitted to its points, or the arc that it grows into if that is clearly better."""
+    on = scene.points_on(line)
+    if len(on) < RUN:
         return line
-    line = arc = fit_arc(scene.points[on[unworn[on]]], line.normal, curved=False)
-    straight = unworn[_on(scene, line)].sum()
-    for _ in range(12):
-        previous, on = len(on), _on(scene, arc, tolerance=2.5)
-        if len(on) < 5 or (arc.curvature and len(on) <= 1.02 * previous):
-            break
+    line = arc = fit_arc(scene.points[on], line.normal, curved=False)
+    straight = len(scene.points_on(line, tolerance=1))
+    previous = 0
+    while len(on := scene.points_on(arc, tolerance=2.5)) > max(RUN, 1.02 * previous):
+        previous = len(on)
         arc = fit_arc(scene.points[on], arc.normal, curved=True)
-    return arc if unworn[_on(scene, arc)].sum() > 1.3 * straight else line
+    return arc if len(scene.points_on(arc, tolerance=1)) > 1.25 * straight else line
 
 
-def _focus(scene: Scene, arc: Arc, points: Floats) -> float:
-    normals = arc.normals(arc.locate(points)[0])
-    return scene.detail_beside(points, normals) / scene.detail_beside(points, -normals)
-
-
-def _stands_alone(scene: Scene, arc: Arc, on: NDArray[np.intp], unworn: NDArray[np.bool_]) -> bool:
+def _stands_alone(scene: Scene, arc: Arc, on: NDArray[np.intp]) -> bool:
     """Whether the arc outweighs every other step in a wide band in front of it."""
     positions, depths = arc.locate(scene.points)
-    ahead = unworn & (depths < -4 * scene.step) & (depths > -0.2 * scene.size)
+    ahead = (depths < -4 * scene.step) & (depths > -0.2 * scene.size)
     ahead &= np.abs(positions - positions[on].mean()) < 1.5 * positions[on].std()
     energy = (scene.strength * scene.sharpness) ** 2
     return bool(energy[ahead].sum() < 0.3 * energy[on].sum())
 
 
-def _judge(
-    scene: Scene, arc: Arc, pieces: Sequence[Piece], unworn: NDArray[np.bool_]
-) -> Outline | None:
+def _judge(scene: Scene, arc: Arc, pieces: Sequence[Piece]) -> Outline | None:
     """How good a cutting edge the arc makes for this wear, or None if it is no edge of it."""
-    on = _on(scene, arc)
-    on = on[unworn[on]]
+    arc = arc.centred_on(pieces[0].boundary.mean(axis=0))
+    on = scene.points_on(arc)
     land = at_edge(pieces, *arc.locate(boundary_of(pieces)))
     if len(on) < RUN or not land:
         return None
     thickness = thickness_of(land)
-    focus = _focus(scene, arc, scene.points[on])
+    focus = scene.focus_across(arc, scene.points[on])
     positions, depths = arc.locate(boundary_of(land))
     if lead_behind(positions, depths, thickness) * np.clip(focus, 0.5, 2) < 1:
         arc, focus, positions, depths = arc.flipped(), 1 / focus, -positions, -depths
-    if focus < IN_FOCUS and not _stands_alone(scene, arc, on, unworn):
+    if focus < IN_FOCUS and not _stands_alone(scene, arc, on):
         return None  # a line on a surface, not the end of one
 
     along = arc.locate(scene.points[on])[0]
@@ -215,10 +193,9 @@ def _judge(
     seen = (scene.sharpness[on] ** 2 * nearness).sum() * scene.step / scene.size
     side = depths[near_side(positions, depths, 2.0)]
     miss = np.percentile(np.abs(side), 25) / (2 * scene.step + 0.3 * thickness)
-    share = min(1.0, sum(piece.length for piece in land) / pieces[0].length)
-    score = seen * np.clip(focus, 1, 6) * share / (1 + miss**2)
-    before, after = (
-        len(np.unique(along[end] // (2 * scene.step))) * 2 * scene.step
-        for end in (along < start, along > stop)
+    share = min(1.0, length_of(land) / pieces[0].length)
+    score = float(seen * np.clip(focus, 1, 6) * share / (1 + miss**2))
+    before, beside, after = (
+        scene.covered(along[end]) for end in (along < start, distance == 0, along > stop)
     )
-    return Outline(arc, land, scene.points[on], side, stop - start, before, after, float(score))
+    return Outline(arc, land, scene.points[on], side, stop - start, before, beside, after, score)

@@ -13,6 +13,7 @@ from wearjax.wear.arcs import Floats
 
 class Piece(NamedTuple):
     boundary: Floats  # centres of its outermost pixels, in order
+    hull: Floats
     area: float
     length: float  # about that of a strip with the same hull
 
@@ -21,28 +22,42 @@ class Piece(NamedTuple):
         return self.area / self.length
 
 
-def find_pieces(mask: Mask, pixel: Floats, speck: float = 0.0) -> list[Piece]:
-    """The pieces more than `speck` across, longest first. `pixel` is a pixel's width and height."""
+def find_boundaries(mask: Mask, pixel: Floats, least: float = 0) -> list[Floats]:
+    """The outer boundaries of at least `least` pixels. `pixel` is a pixel's width and height."""
     contours, _ = cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)
+    return [(contour[:, 0] + 0.5) * pixel for contour in contours if len(contour) >= least]
+
+
+def find_pieces(mask: Mask, pixel: Floats, speck: float) -> list[Piece]:
+    """The pieces more than `speck` across, longest first."""
     pieces = []
-    for contour in contours:
-        if len(contour) * pixel.max() < speck:
-            continue
-        boundary = (contour[:, 0] + 0.5) * pixel
-        hull = cv2.convexHull(boundary.astype(np.float32))
+    for boundary in find_boundaries(mask, pixel, least=speck / pixel.max()):
+        points = boundary.astype(np.float32)
+        hull = cv2.convexHull(points)
         if 2 * cv2.minEnclosingCircle(hull)[1] + 1 > speck:
-            area = (cv2.contourArea(contour) + len(contour) / 2 + 1) * pixel.prod()  # Pick's rule
-            pieces.append(Piece(boundary, area, cv2.arcLength(hull, closed=True) / 2 + 1))
+            area = cv2.contourArea(points) + (len(points) / 2 + 1) * pixel.prod()  # Pick's rule
+            pieces.append(
+                Piece(
+                    boundary,
+                    hull[:, 0].astype(np.float64),
+                    area,
+                    cv2.arcLength(hull, closed=True) / 2 + 1,
+                )
+            )
     return sorted(pieces, key=lambda piece: -piece.length)
 
 
+def length_of(pieces: Sequence[Piece]) -> float:
+    return sum(piece.length for piece in pieces)
+
+
 def thickness_of(pieces: Sequence[Piece]) -> float:
-    return sum(piece.area for piece in pieces) / sum(piece.length for piece in pieces)
+    return sum(piece.area for piece in pieces) / length_of(pieces)
 
 
 def is_slender(pieces: Sequence[Piece]) -> bool:
     """Whether the pieces are long and thin enough for their own shape to show the edge's way."""
-    return sum(piece.length for piece in pieces) >= 10 * thickness_of(pieces)
+    return length_of(pieces) >= 10 * thickness_of(pieces)
 
 
 def boundary_of(pieces: Sequence[Piece]) -> Floats:

@@ -7,7 +7,7 @@ import numpy as np
 
 from wearjax.records import Polyline
 from wearjax.wear.arcs import Floats
-from wearjax.wear.pieces import Piece, boundary_of, half_pixel
+from wearjax.wear.pieces import half_pixel
 
 
 class Profile(NamedTuple):
@@ -49,16 +49,16 @@ def project(line: Polyline, points: Floats) -> tuple[Floats, Floats, Floats]:
     return (np.cumsum(lengths) - lengths)[nearest] + along, depths, normals
 
 
-def width_profile(line: Polyline, pieces: Sequence[Piece], pixel: Floats) -> Profile:
-    if not pieces:
+def width_profile(line: Polyline, boundaries: Sequence[Floats], pixel: Floats) -> Profile:
+    if not boundaries:
         return NO_PROFILE
-    points = boundary_of(pieces)
+    points = np.concatenate(boundaries)
     positions, depths, normals = project(line, points)
     reach = half_pixel(normals, pixel)
     positions += 0.5 - positions.min()
 
     # Behind a bend, or with oblong pixels, neighbours on the boundary skip positions: fill them.
-    ends = np.cumsum([len(piece.boundary) for piece in pieces])
+    ends = np.cumsum([len(boundary) for boundary in boundaries])
     following = np.arange(1, len(points) + 1)
     following[ends - 1] = np.r_[0, ends[:-1]]
     strides = positions[following] - positions

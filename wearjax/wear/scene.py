@@ -1,5 +1,6 @@
 """What a picture shows of edges and of focus, worked out on a small copy."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import cv2
@@ -7,10 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wearjax.records import Image
-from wearjax.wear.arcs import Floats
+from wearjax.wear.arcs import Arc, Floats
+from wearjax.wear.pieces import Piece
 
 WORKING_PIXELS = 330_000
 MOST_EDGE_POINTS = 6000
+RUN = 8  # steps in a row that make a line
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,7 +24,7 @@ class Scene:
     pixel: Floats  # width and height of a pixel of `image`
     cell: Floats  # the same of a pixel of the small copy
     detail: NDArray[np.float32]  # fine texture, which only surfaces in focus have
-    points: Floats  # where brightness steps along a line
+    points: Floats  # where brightness steps along a line, away from the wear
     normals: Floats  # across each step, of either sign
     strength: Floats  # of each step, in grey levels per pixel of the small copy
     sharpness: Floats  # of each step: about 1 in focus, towards 0 when blurred
@@ -34,11 +37,32 @@ class Scene:
     def size(self) -> float:
         return float(np.sqrt(self.detail.size * self.cell.prod()))
 
-    def detail_beside(self, points: Floats, normals: Floats) -> float:
-        """The typical texture in a strip that starts just past `points`, along `normals`."""
-        stride = len(points) // 100 + 1
+    def points_on(self, arc: Arc, tolerance: float = 1.5) -> NDArray[np.intp]:
+        """The steps that run along the arc, within `tolerance` pixels of the small copy."""
+        positions, depths = arc.locate(self.points)
+        near = np.flatnonzero(np.abs(depths) <= tolerance * self.step)
+        agreement = (arc.normals(positions[near]) * self.normals[near]).sum(axis=1)
+        near = near[np.abs(agreement) > 0.96]
+        if len(near) < RUN:
+            return near[:0]
+        # Grain lines up by chance too, but not for long: keep the points that lie in runs.
+        near = near[np.argsort(positions[near])]
+        dense = positions[near[RUN - 1 :]] - positions[near[: 1 - RUN]] < 2 * RUN * self.step
+        return near[np.convolve(dense, np.ones(RUN)) > 0]
+
+    def covered(self, positions: Floats) -> float:
+        """The length of edge that steps at these positions cover."""
+        return len(np.unique(positions // (2 * self.step))) * 2 * self.step
+
+    def focus_across(self, arc: Arc, points: Floats, skip: float = 0.0) -> float:
+        """Fine texture from `skip` behind the arc, over that in front of it, beside `points`."""
+        points = points[:: len(points) // 100 + 1]
+        normals = arc.normals(arc.locate(points)[0])
+        return self._detail(points + skip * normals, normals) / self._detail(points, -normals)
+
+    def _detail(self, points: Floats, normals: Floats) -> float:
         offsets = np.arange(5, 26, 4)[:, None, None] * self.step
-        cells = ((points[::stride] + offsets * normals[::stride]) // self.cell).astype(int)
+        cells = ((points + offsets * normals) // self.cell).astype(int)
         x, y = cells[((cells >= 0) & (cells < self.detail.shape[::-1])).all(axis=-1)].T
         return 0.3 + (float(np.median(self.detail[y, x])) if len(x) else 0.0)
 
@@ -62,7 +86,7 @@ def small_grey(image: Image, factor: int) -> NDArray[np.uint8]:
     return np.asarray(cv2.resize(grey, (width, height), interpolation=cv2.INTER_AREA), np.uint8)
 
 
-def read_scene(image: Image, pixel: Floats) -> Scene:
+def read_scene(image: Image, pixel: Floats, wear: Sequence[Piece]) -> Scene:
     factor = max(1, round(np.sqrt(image.shape[0] * image.shape[1] / WORKING_PIXELS)))
     grey = small_grey(image, factor).astype(np.float32)
     cell = pixel * factor
@@ -70,7 +94,11 @@ def read_scene(image: Image, pixel: Floats) -> Scene:
     detail = cv2.blur(cv2.absdiff(grey, smooth), (3, 3))
     dx, dy = (cv2.Sobel(smooth, cv2.CV_32F, *order, scale=1 / 8) for order in ((1, 0), (0, 1)))
     ridges = cv2.Canny((dx * 32).astype(np.int16), (dy * 32).astype(np.int16), 24, 48, None, True)
-    y, x = np.divmod(np.flatnonzero(ridges > 0), ridges.shape[1])
+    worn = np.zeros_like(ridges)
+    for piece in wear:
+        cv2.fillPoly(worn, [(piece.boundary / cell).astype(np.int32)], 255)
+    unworn = ridges > cv2.dilate(worn, np.ones((7, 7), np.uint8))
+    y, x = np.divmod(np.flatnonzero(unworn), ridges.shape[1])
 
     # The structure tensor tells a line, whose gradients all point one way, from grain.
     xx, yy, xy = (cv2.blur(product, (7, 7))[y, x] for product in (dx * dx, dy * dy, dx * dy))
