@@ -111,7 +111,7 @@ def train(
             print(f"{workdir} is finished, so it is only scored again.")
         else:
             OutputFolder(workdir).check(["results.csv", "metrics.json", "report.html"])
-            _train(config, run, dataset, findings, split, workdir, started)
+            train_on_split(config, run, dataset, findings, split, workdir, started)
         if not hosts.is_lead():
             return Trained(workdir, {}, None)
         return _score(workdir, split)
@@ -126,7 +126,7 @@ def _checked(folder: Path) -> tuple[Dataset, Findings]:
     return dataset, findings
 
 
-def _train(
+def train_on_split(
     request: ConfigDict,
     run: rundir.Run | None,
     dataset: Dataset,
@@ -135,6 +135,7 @@ def _train(
     workdir: Path,
     started: float,
 ) -> None:
+    """Train a new `run` (None) or an unfinished one to its end, in a folder already claimed."""
     config = request
     if run:
         config = restore_config(run.config)
