@@ -35,6 +35,8 @@ def build_engine(task: Task, config: ConfigDict) -> Engine:
 
     def fresh_state(attempt: int) -> State:
         key = jax.random.fold_in(jax.random.key(config.seed, impl="rbg"), attempt)
+        if config.split.fold is not None:  # folds share the seed, which also draws the split
+            key = jax.random.fold_in(key, config.split.fold)
         return replicate(with_optimizer(task.init(key), optimizer), devices)
 
     def batches(examples: Examples, start: int) -> AbstractContextManager[Iterator[Batch]]:
