@@ -57,7 +57,7 @@ def paper(
 ) -> ConfigDict:
     """One setting of Schlager et al. The defaults are their final binary model for tile 512."""
     config = recommended()
-    config.update(base("segmentation", f"unet_{tile}_{loss}"))
+    config.update(base("segmentation", f"unet_{tile}_{loss}").to_dict())
     config.update(
         classes=classes,
         loss=loss,
