@@ -6,7 +6,6 @@ from ml_collections.config_dict import placeholder
 from wearjax.config.base import base
 from wearjax.config.validation import NOT_NEGATIVE, POSITIVE, Rule, between, one_of
 from wearjax.records import STATES
-from wearjax.wear.verdict import DEFAULT_LIMITS
 
 PAPER_WINDOWS = (1, 5, 10, 15, 20)
 # Table 3 of the paper, beside its own system: the network and the size of the ensemble.
@@ -70,7 +69,7 @@ def recommended() -> ConfigDict:
     config.costs = {"late_red": 3.0, "green_red": 50.0}  # any other wrong call costs 1
     config.yellow_as = "yellow"  # or "green" or "red", for a decision between two states
     # These turn a wear_mm column into states.
-    config.limits = {"yellow_mm": DEFAULT_LIMITS.yellow_mm, "red_mm": DEFAULT_LIMITS.red_mm}
+    config.limits = {"yellow_mm": 0.2, "red_mm": 0.35}
     config.generated = {"drills": 5, "every": 1}  # the holes for a run that is given no data
     config.each_tool = False  # train once for each tool held out, and pool their scores
     config.batch = 32

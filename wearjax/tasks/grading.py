@@ -32,7 +32,7 @@ class ProgressLoss:
     ) -> tuple[jax.Array, Variables]:
         inputs, true = batch["input"][:, None], batch["progress"][:, None]
         readings, updated = self.network.apply(variables, inputs, True, mutable="batch_stats")
-        return jnp.mean((readings - true) ** 2), updated
+        return jnp.mean((readings - true) ** 2), dict(updated)
 
 
 def read_progress(network: Ensemble, weights: Variables, pictures: np.ndarray) -> np.ndarray:

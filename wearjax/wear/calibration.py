@@ -16,7 +16,7 @@ KNOTS = np.linspace(0, 3, 7)
 LEAST_SLOPE = 0.1
 # A few tools, mostly trained on, cannot show how far the next will differ. These are the least
 # deviations assumed, in states.
-LEAST_SCATTER, LEAST_DRIFT, LEAST_OFFSET = 0.05, 0.05, 0.1
+LEAST_SCATTER, LEAST_DRIFT, LEAST_OFFSET = 0.05, 0.1, 0.1
 
 
 class Series(NamedTuple):

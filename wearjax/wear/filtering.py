@@ -23,14 +23,8 @@ BREAKAGE, REPLACEMENT = 1e-4, 1e-6  # the chance, per picture, of a leap forward
 
 def _advance() -> Values:
     """For each pace, the chance of going from one cell (column) to another (row)."""
-    reached = np.minimum(PROGRESS + PACES[:, None, None], PROGRESS[-1])
+    reached = np.minimum(PROGRESS + PACES[:, None, None, None], PROGRESS[-1])
     return np.maximum(1 - np.abs(PROGRESS[:, None] - reached) / CELL, 0)
-
-
-def _pace_changes() -> Values:
-    leaving = PACE_CHANGES * np.maximum(PACES, PACES[1])
-    changes = (np.eye(len(PACES), k=1) + np.eye(len(PACES), k=-1)) * np.minimum(leaving, 0.3)
-    return changes + np.diag(1 - changes.sum(axis=0))
 
 
 def _normal_weights(deviations: Values) -> Values:
@@ -38,8 +32,12 @@ def _normal_weights(deviations: Values) -> Values:
     return density / density.sum()
 
 
+def _by_progress(belief: np.ndarray) -> np.ndarray:
+    return belief.sum(axis=(0, 1)).sum(axis=1)
+
+
 _ADVANCE = _advance().astype(np.float32)
-_PACE_CHANGES = _pace_changes().astype(np.float32)
+_CHANGING = np.clip(PACE_CHANGES * PACES, PACES[1], 0.3).astype(np.float32)[:, None, None, None]
 _LEAPS = np.where(PROGRESS[:, None] > PROGRESS, BREAKAGE, REPLACEMENT) / len(PROGRESS) / len(PACES)
 
 
@@ -52,31 +50,30 @@ class WearFilter:
 
     def __init__(self, calibration: Calibration, *, starts_new: bool = False) -> None:
         offsets = OFFSETS if starts_new else np.zeros(1)
-        shifted = PROGRESS[:, None] + calibration.offset * offsets
+        shifted = PROGRESS + calibration.offset * offsets[:, None]
         expected = calibration.reading_at(shifted)[..., None] + calibration.drift * DRIFTS
-        self._expected = expected.reshape(len(PROGRESS), -1).astype(np.float32)
+        self._expected = expected.astype(np.float32)
         # No narrower than the gaps between drifts, or a reading could fall through one.
         gap = calibration.drift * float(DRIFTS[1] - DRIFTS[0])
         self._scatter = max(calibration.scatter, gap / 2)
 
         drifts, stays = _normal_weights(DRIFTS), calibration.persistence
-        drifting = stays * np.eye(len(DRIFTS)) + (1 - stays) * drifts
-        self._drifting = np.kron(np.eye(len(offsets)), drifting).astype(np.float32)
-        self._errors = np.kron(_normal_weights(offsets), drifts).astype(np.float32)
+        self._drifting = (stays * np.eye(len(DRIFTS)) + (1 - stays) * drifts).astype(np.float32)
+        self._errors = (_normal_weights(offsets)[:, None, None] * drifts).astype(np.float32)
 
         # What is not learnt of the offset never averages away: it blurs the limits between states.
         blur = calibration.offset * (0.5 if starts_new else 1)
         limits = np.array([-np.inf, 1, 2, np.inf])[:, None]
         self._states = np.diff(ndtr((limits - PROGRESS) / blur), axis=0)
 
-        start = np.full((len(PACES), len(PROGRESS), 1), 1 / len(PROGRESS), np.float32)
-        start[:, 0] += starts_new  # even odds, so that a worn tool still comes out red
-        self._belief = start * self._errors  # by pace, progress and error
+        start = np.full((len(PACES), 1, len(PROGRESS), 1), 1 / len(PROGRESS), np.float32)
+        start[:, :, 0] += starts_new  # even odds, so that a worn tool still comes out red
+        self._belief = start * self._errors  # by pace, offset, progress and drift
         self._last: float | None = None
 
     @property
     def probabilities(self) -> Values:
-        chances = self._states @ self._belief.sum(axis=0).sum(axis=1)
+        chances = self._states @ _by_progress(self._belief)
         return chances / chances.sum()
 
     def update(self, reading: float) -> None:
@@ -88,9 +85,13 @@ class WearFilter:
         self._belief, self._last = belief / belief.sum(), reading
 
     def _predicted(self) -> np.ndarray:
+        # Each matrix product is small enough that BLAS starts no threads, which stall under load.
         belief = _ADVANCE @ self._belief @ self._drifting
-        belief = (_PACE_CHANGES @ belief.reshape(len(PACES), -1)).reshape(belief.shape)
-        leapt = _LEAPS @ belief.sum(axis=0).sum(axis=1)
+        changing = belief * _CHANGING
+        faster = changing[:-1] - changing[1:]
+        belief[:-1] -= faster
+        belief[1:] += faster
+        leapt = _LEAPS @ _by_progress(belief)
         return belief + leapt.astype(np.float32)[:, None] * self._errors
 
 
