@@ -1,0 +1,16 @@
+"""The Siamese paper's study: 6 models x 5 windows, with each tool held out in turn.
+
+    wearjax study DATA --config=experiments/siamese_study.py --workdir=DIR
+    wearjax study --config=experiments/siamese_study.py:smoke
+
+The VGG rows download their weights once. `:smoke` is a tiny version, whose scores mean nothing.
+docs/studies.md has times and results.
+"""
+
+from ml_collections import ConfigDict
+
+from wearjax.studies.presets import siamese_smoke, siamese_study
+
+
+def get_config(size: str = "full") -> ConfigDict:
+    return {"full": siamese_study, "smoke": siamese_smoke}[size]()

@@ -1,0 +1,16 @@
+"""The U-Net paper's study: 72 settings x 5 folds, its Tables 2 to 4 and Figures 3 and 4.
+
+    wearjax study DATA --config=experiments/unet_study.py --workdir=DIR
+    wearjax study --config=experiments/unet_study.py:smoke
+
+The whole grid wants GPUs. `:smoke` is a tiny version, whose scores mean nothing.
+docs/studies.md has times and results.
+"""
+
+from ml_collections import ConfigDict
+
+from wearjax.studies.presets import unet_smoke, unet_study
+
+
+def get_config(size: str = "full") -> ConfigDict:
+    return {"full": unet_study, "smoke": unet_smoke}[size]()

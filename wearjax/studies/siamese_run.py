@@ -1,0 +1,64 @@
+"""One model of the Siamese study: its cross-validation, or its final training."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors.numpy
+from ml_collections import ConfigDict
+
+from wearjax.files import write_atomically
+from wearjax.models.vgg import CONVOLUTIONS
+from wearjax.rundir import read_run
+from wearjax.workflows.held_out import score_each_tool
+from wearjax.workflows.train import train
+
+RANDOM_WIDTH = 8
+_OF_A_TOOL = ("images", "accuracy", "balanced_accuracy", "critical_errors", "red_delay")
+
+
+def hold_out_each_tool(folder: Path, config: ConfigDict, random_trunk: bool) -> dict[str, Any]:
+    if random_trunk:
+        _use_random_trunk(config, folder)
+    pooled = score_each_tool(config, folder).metrics
+    windows = [
+        {"window": one["window"], "test": one, "tools": [], "validation": []}
+        for one in pooled["windows"]
+    ]
+    for number in range(1, len(list(folder.glob("fold*/"))) + 1):
+        fold = folder / f"fold{number}"
+        tool = read_run(fold).config["split"]["test_tool"]
+        validation, test = (
+            json.loads((part / "metrics.json").read_bytes())["windows"]
+            for part in (fold, fold / "test")
+        )
+        for window, validated, tested in zip(windows, validation, test, strict=True):
+            window["validation"].append(validated["accuracy"])
+            window["tools"].append({"tool": tool} | {name: tested[name] for name in _OF_A_TOOL})
+    return {"windows": windows}
+
+
+def train_final(folder: Path, config: ConfigDict, random_trunk: bool) -> dict[str, Any]:
+    if random_trunk:
+        _use_random_trunk(config, folder)
+    trained = train(config, folder)
+    return {"validation": trained.validation, "test": trained.test}
+
+
+def _use_random_trunk(config: ConfigDict, folder: Path) -> None:
+    """A VGG's layers, narrow and untrained, in a file like timm's."""
+    if config.model.name not in CONVOLUTIONS:
+        return
+    rng = np.random.default_rng(config.seed)
+    tensors, layer, channels = {}, 0, 3
+    for count in CONVOLUTIONS[config.model.name]:
+        for _ in range(count):
+            kernel = rng.normal(0, np.sqrt(2 / (9 * channels)), (RANDOM_WIDTH, channels, 3, 3))
+            tensors[f"features.{layer}.weight"] = kernel.astype(np.float32)
+            tensors[f"features.{layer}.bias"] = np.zeros(RANDOM_WIDTH, np.float32)
+            layer, channels = layer + 2, RANDOM_WIDTH
+        layer += 1
+    path = folder / "random_trunk.safetensors"
+    write_atomically(path, safetensors.numpy.save(tensors))
+    config.model.weights = str(path)

@@ -1,0 +1,107 @@
+"""One run of the U-Net study: training, then the scores on tiles and on whole images."""
+
+import time
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+from ml_collections import ConfigDict
+
+from wearjax import rundir
+from wearjax.data import tiles
+from wearjax.data.checks import Findings
+from wearjax.data.scaling import resize
+from wearjax.data.splits import Split
+from wearjax.files import write_atomically
+from wearjax.inference.segmenter import CERTAIN, Segmenter, most_likely, window_probabilities
+from wearjax.io.images import read_image
+from wearjax.metrics.segmentation import count_pixels, joined_scores, summarise
+from wearjax.records import Dataset, Image, Mask, Sample, WearClass
+from wearjax.report.overlay import draw_overlay, jpeg, reduced
+from wearjax.training import hosts
+from wearjax.training.log import read_log
+from wearjax.workflows.kinds import open_run
+from wearjax.workflows.train import train_on_split
+
+PICTURES = 4  # test images in the figure of predictions, as in the paper
+PICTURE_PIXELS = 600_000
+
+
+def train_and_score(
+    folder: Path, config: ConfigDict, dataset: Dataset, findings: Findings, split: Split
+) -> dict[str, Any]:
+    hosts.set_up_jax()
+    with rundir.claim(folder):
+        run = rundir.read_run(folder) if rundir.holds_run(folder) else None
+        if not (run and run.finished):
+            train_on_split(config, run, dataset, findings, split, folder, time.monotonic())
+    _, model = open_run(folder, validated=True)
+    true, predicted = ([c.name for c in part] for part in (model.plan.labelled, model.classes))
+
+    def summary(counts: Sequence[np.ndarray]) -> dict[str, float]:
+        return {"count": len(counts)} | (summarise(counts, true, predicted) if counts else {})
+
+    validation = [_count(model, *masks) for _, _, *masks in _segmented(model, split.val)]
+    shown = _shown(split.test, findings) if config.split.fold is None else []
+    on_tiles, on_images, pictures = [], [], []
+    for sample, image, truth, found in _segmented(model, split.test):
+        on_tiles += tile_counts(model, config.tile, sample, image, truth)
+        on_images.append(_count(model, truth, found))
+        if sample.name in shown and sample.annotation:
+            stem = f"pictures/{len(pictures) + 1}"
+            _draw(folder / f"{stem}_true.jpg", image, sample.annotation.mask(), dataset.classes)
+            _draw(folder / f"{stem}.jpg", image, found, model.classes)
+            iou = joined_scores(on_images[-1])["iou"]
+            pictures.append({"image": sample.name, "stem": stem, "iou": iou})
+    last = read_log(folder)[-1]
+    return {
+        "steps": last["step"],
+        "attempts": last["attempt"] + 1,
+        "validation": summary(validation),
+        "tiles": summary(on_tiles),
+        "images": summary(on_images),
+        "confusion": {"true": true, "predicted": predicted, "counts": sum(on_images).tolist()},
+        "pictures": pictures,
+    }
+
+
+def tile_counts(
+    model: Segmenter, side: int, sample: Sample, image: Image, truth: Mask
+) -> list[np.ndarray]:
+    """For each unaugmented tile with wear. As in the paper, the network sees the tile alone."""
+    size = model.plan.scale.size(image.shape, sample.scale)
+    layers = [(truth == k + 1) * np.uint8(CERTAIN) for k in range(len(model.plan.labelled))]
+    image, truth = resize(image, size), most_likely(np.stack(layers, -1), size)
+    counts = []
+    for tile in tiles.paper_tiles(truth > 0, side, tiles.Augmentation(), np.random.default_rng(0)):
+        chances = window_probabilities(model.network, model.weights, tiles.cut(image, tile, side))
+        found = most_likely(np.asarray(chances), (side, side))
+        counts.append(_count(model, tiles.cut(truth, tile, side, smooth=False)[..., 0], found))
+    return counts
+
+
+def _segmented(
+    model: Segmenter, samples: Sequence[Sample]
+) -> Iterator[tuple[Sample, Image, Mask, Mask]]:
+    for sample in samples:
+        assert sample.annotation is not None
+        image, truth = read_image(sample.path), model.plan.of_interest(sample.annotation.mask())
+        yield sample, image, truth, model.segment(image, sample.scale).mask
+
+
+def _count(model: Segmenter, truth: Mask, found: Mask) -> np.ndarray:
+    return count_pixels(truth, found, (len(model.plan.labelled), len(model.classes)))
+
+
+def _shown(test: Sequence[Sample], findings: Findings) -> list[str]:
+    """From the least worn to the most, whatever the model makes of them."""
+    names = sorted((x.name for x in test), key=lambda name: sum(findings.facts[name].class_pixels))
+    return [names[k] for k in np.linspace(0, len(names) - 1, PICTURES).round().astype(int)]
+
+
+def _draw(path: Path, image: Image, mask: Mask, classes: Sequence[WearClass]) -> None:
+    small = reduced(image, PICTURE_PIXELS)
+    fitted = cv2.resize(mask, small.shape[1::-1], interpolation=cv2.INTER_NEAREST_EXACT)
+    write_atomically(path, jpeg(draw_overlay(small, np.asarray(fitted, np.uint8), classes), 90))
