@@ -56,9 +56,7 @@ def main() -> None:
             )
     if not errors:
         parser.error(f"No image has a mask, a scale and a value in the column {COLUMN}.")
-    print(
-        f"{'error in µm':<14}{'images':>7}{'no edge':>8}{'mean':>7}{'median':>7}{'worst':>7}{'bias':>7}"
-    )
+    print("error in µm    images no edge   mean median  worst   bias")
     for pose, signed in errors.items():
         sizes_um = np.abs(signed)
         figures = (

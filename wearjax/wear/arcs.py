@@ -27,6 +27,11 @@ class Arc(NamedTuple):
     def flipped(self) -> "Arc":
         return Arc(self.origin, -self.normal, -self.curvature)
 
+    def shifted(self, depth: float) -> "Arc":
+        """The parallel arc at `depth` behind this one."""
+        curvature = self.curvature / (1 - self.curvature * depth)
+        return Arc(self.origin + depth * self.normal, self.normal, curvature)
+
     def centred_on(self, point: Floats) -> "Arc":
         """The same arc with its origin beside `point`, so that positions wrap far from there."""
         position = self.locate(point[None])[0]
@@ -61,7 +66,7 @@ def fit_arc(points: Floats, normal: Floats, *, curved: bool) -> Arc:
     """The least-squares line or arc through `points` that faces roughly along `normal`."""
     frame = Arc(points.mean(axis=0), normal)
     terms, across = _terms(frame, points, curved)
-    return _arc_from(frame, np.linalg.lstsq(terms, across)[0])
+    return _arc_from(frame, np.linalg.lstsq(terms, across)[0].astype(np.float64))
 
 
 def fit_robustly(points: Floats, normal: Floats, *, curved: bool) -> tuple[Arc, float]:

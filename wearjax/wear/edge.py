@@ -19,8 +19,8 @@ from wearjax.wear.outline import (
     HINT_TOLERANCE,
     IN_FOCUS,
     Outline,
-    find_outline,
     ends_a_surface,
+    find_outline,
     long_lines,
     sharpened,
 )
@@ -29,8 +29,8 @@ from wearjax.wear.pieces import (
     at_edge,
     boundary_of,
     is_slender,
-    length_of,
     lead_behind,
+    length_of,
     thickness_of,
 )
 from wearjax.wear.profile import project
@@ -54,9 +54,8 @@ def drawn(line: Polyline, pieces: Sequence[Piece]) -> Edge:
     if not pieces:
         return Edge(line, "drawn", [])
     land = at_edge(pieces, *project(line, boundary_of(pieces))[:2])
-    if not land:
-        # Wear too large to be dirt is measured however far off the line was drawn.
-        land = [pieces[0]] if pieces[0].length > 0.1 * np.hypot(*np.ptp(line, axis=0)) else []
+    if not land and np.abs(project(line, pieces[0].boundary)[1]).min() <= pieces[0].length:
+        land = [pieces[0]]  # the user may know of more lost material than a search would allow
     if land and lead_behind(*project(line, boundary_of(land))[:2], thickness_of(land)) < 1:
         line = line[::-1]
     return Edge(line, "drawn", land)
@@ -113,7 +112,7 @@ def _only_spots(scene: Scene, row: Sequence[Piece], outline: Outline | None) -> 
 def _may_carry(scene: Scene, side: Side) -> bool:
     """A quick test that spares the search for an outline where `_carries` could not hold."""
     worn = side.arc.locate(side.points)[0]
-    length = np.ptp(worn)
+    length = float(np.ptp(worn))
     if length < 0.5 * scene.size:
         return True
     reach = 3 + 2 * thickness_of(side.land) / scene.step

@@ -98,7 +98,7 @@ def straight_side(piece: Piece, pixel: Floats, hint: Floats | None) -> tuple[Sid
     best = int(np.argmax(runs * shares**2))
     on = np.abs(bins[best] - counts[best].argmax() - 0.5) < 1
     line = fit_arc(points[on], normals[best], curved=False)
-    line = line._replace(origin=line.origin - line.normal * half_pixel(line.normal, pixel))
+    line = line.shifted(-float(half_pixel(line.normal, pixel)))
     return Side(line, [piece], points[on], 0.0), float(shares[best])
 
 

@@ -72,16 +72,7 @@ def sharpened(scene: Scene, outline: Outline) -> Arc:
     arc = outline.arc
     positions = np.sort(arc.locate(outline.support)[0])[:: len(outline.support) // 100 + 1]
     reach = np.ceil(1.5 * scene.step) + 2
-    # A hone or a chamfer shows as a second line, and the edge is the outer one. It is looked
-    # for no further out than the wear itself goes.
-    search = np.clip(reach - np.percentile(outline.side, 25), 0, 0.015 * scene.size)
-    depths, steps = _steps(scene, arc, positions, -search - 1, 1)
-    common = np.abs(np.median(steps, axis=0)).sum(axis=-1)
-    peaks = (common >= np.maximum(np.roll(common, 1), np.roll(common, -1)))[1:-1]
-    peaks &= (common[1:-1] > max(0.25 * common.max(), 3.0)) & (depths[1:-1] < -reach)
-    centre = depths[1:-1][peaks.argmax()] if peaks.any() else 0.0
-
-    depths, steps = _steps(scene, arc, positions, centre - reach, centre + reach)
+    depths, steps = _steps(scene, arc, positions, -reach, reach)
     sizes = np.abs(steps).sum(axis=-1)
     weights = np.maximum(sizes - sizes.max(axis=1, keepdims=True) / 2, 0) + 1e-9
     found = weights @ depths / weights.sum(axis=1)
@@ -91,7 +82,16 @@ def sharpened(scene: Scene, outline: Outline) -> Arc:
     else:
         fitted = fit_line_or_arc(points, arc.normal)[0]
     fitted = fitted.centred_on(arc.origin)
-    return fitted if fitted.normal @ arc.normal > 0 else fitted.flipped()
+    arc = fitted if fitted.normal @ arc.normal > 0 else fitted.flipped()
+
+    # A hone or a chamfer shows as two lines, and the edge is the outer one, however faint. It is
+    # looked for no further out than the wear itself goes.
+    search = np.clip(2 * reach - np.percentile(outline.side, 25), 0, 0.015 * scene.size)
+    depths, steps = _steps(scene, arc, arc.locate(points)[0], -np.ceil(search) - 1, 2)
+    common = np.abs(np.median(steps, axis=0)).sum(axis=-1)
+    peaks = common[1:-1] >= np.maximum(common[2:], common[:-2])
+    peaks &= (common[1:-1] > max(0.1 * common.max(), 4.0)) & (depths[1:-1] < -reach)
+    return arc.shifted(depths[1:-1][peaks.argmax()]) if peaks.any() else arc
 
 
 def _steps(

@@ -91,7 +91,7 @@ def read_scene(image: Image, pixel: Floats, wear: Sequence[Piece]) -> Scene:
     grey = small_grey(image, factor).astype(np.float32)
     cell = pixel * factor
     smooth = cv2.GaussianBlur(grey, (5, 5), 1.0)
-    detail = cv2.blur(cv2.absdiff(grey, smooth), (3, 3))
+    detail = np.asarray(cv2.blur(cv2.absdiff(grey, smooth), (3, 3)), np.float32)
     dx, dy = (cv2.Sobel(smooth, cv2.CV_32F, *order, scale=1 / 8) for order in ((1, 0), (0, 1)))
     ridges = cv2.Canny((dx * 32).astype(np.int16), (dy * 32).astype(np.int16), 24, 48, None, True)
     worn = np.zeros_like(ridges)
