@@ -1,0 +1,1 @@
+"""Trained runs as ONNX graphs. The networks are translated from their traces, not rewritten."""

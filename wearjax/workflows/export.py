@@ -1,0 +1,66 @@
+"""`export`: a trained run as one ONNX file."""
+
+import os
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import jax
+
+from wearjax.errors import UserError
+from wearjax.files import write_atomically
+from wearjax.inference.segmenter import LEAST_SCORE, Segmenter
+from wearjax.io.scale import given_scale
+from wearjax.workflows.predict import Location, load
+
+# Protobuf writes fields in order: two bytes for the format's version, then the producer's name.
+SIGNATURE = b"\x12\x07wearjax"
+
+
+class Export(NamedTuple):
+    path: Path
+    metadata: dict[str, Any]
+    difference: float  # the largest from JAX, in a probability or a reading, on a trial image
+    doubt: str | None  # why `predict` would send every image for review
+
+
+def export(run: Location, out: Location, *, um_per_px: float | None = None) -> Export:
+    """Write a run as ONNX, once onnxruntime agrees with JAX on it.
+
+    `um_per_px` is the scale of the images that the file will see, if not that of the training.
+    """
+    if missing := [name for name in ("onnx", "onnxruntime") if not find_spec(name)]:
+        raise UserError(
+            f"Exporting needs {' and '.join(missing)}. Install wearjax with its export extra: "
+            "pip install '.[export]'."
+        )
+    from wearjax.inference.onnx_export import grader, segmenter
+
+    path, scale = Path(out), given_scale(um_per_px)
+    _require_replaceable(path)
+    model = load(run)
+    kind = segmenter if isinstance(model, Segmenter) else grader
+    metadata = kind.describe(model, scale)
+    content = kind.build(model, scale).serialise(metadata)
+    with jax.default_matmul_precision("highest"):  # a GPU would otherwise round to TF32
+        difference = kind.verify(model, scale, content)
+    write_atomically(path, content)
+    return Export(path, metadata, difference, _doubt(model))
+
+
+def _require_replaceable(path: Path) -> None:
+    if path.is_file():
+        with path.open("rb") as file:
+            if file.read(2 + len(SIGNATURE)).endswith(SIGNATURE):
+                return
+    if os.path.lexists(path):
+        raise UserError(
+            f"{path} exists and is not an earlier wearjax export. Give --out the name of a new "
+            "file, such as model.onnx."
+        )
+
+
+def _doubt(model: Any) -> str | None:
+    if isinstance(model, Segmenter) and (model.score or 0) < LEAST_SCORE:
+        return "the training is not finished, or did poorly on validation"
+    return None
