@@ -99,8 +99,8 @@ def unet_smoke() -> ConfigDict:
 def siamese_study() -> ConfigDict:
     """Kurek et al.: 6 models, each tool held out in turn, and every window from each model."""
     run = grading.siamese()
-    varied = ("loss", "model.name", "model.members", "model.weights", "window", "each_tool")
-    config = _base("siamese", run, (*varied, "generated"))
+    varied = ("loss", "model.name", "model.members", "model.weights", "each_tool", "generated")
+    config = _base("siamese", run, varied)
     config.grid = {"model": (*grading.RIVALS, SIAMESE)}
     config.weights = {"vgg16": placeholder(str), "vgg19": placeholder(str)}  # default: timm's
     config.random_trunks = False  # tiny untrained stand-ins for the VGGs, which need no download

@@ -1,6 +1,6 @@
 """The Siamese paper's study: its Table 3, and its confusion matrices."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -31,8 +31,9 @@ MODELS = {
     "siamese_64_triplet": "Siamese, triplet",
 }
 
-# For each window: "test" (the held-out tools, pooled), and "tools" and "validation" for each fold.
-ByWindow = Mapping[int, Mapping[str, Any]]
+# "validation" has each fold's accuracy on single images. Each of "windows" has its "window", the
+# pooled scores of the held-out tools as "test", and each one's own under "tools".
+Scores = Mapping[str, Any]
 
 
 def generate(folder: Path, config: ConfigDict) -> None:
@@ -56,139 +57,134 @@ class SiameseStudy:
         self.notes = [problem.message for problem in self.findings.problems]
         if config.random_trunks:
             self.notes.append("The VGG rows use tiny random trunks, so they say nothing of VGGs.")
-        self.jobs = {model: self._job(model, None) for model in config.grid.model}
+        self.jobs = {model: self._job(model, final=False) for model in config.grid.model}
 
     def cross_validation(self) -> list[Job]:
         return list(self.jobs.values())
 
     def finals(self) -> list[Job]:
-        return [self._job(*best)] if (best := self._best(self._scores())) else []
+        return [self._job(best, final=True)] if (best := _best(self._scores())) else []
 
     def outcome(self) -> Outcome:
         scores = self._scores()
         rows = [
-            {"run": job.name, "failure": job.failure()}
-            for model, job in self.jobs.items()
-            if model not in scores
+            {"run": self.jobs[model].name, "window": one["window"], **tool, "validation": accuracy}
+            for model, own in scores.items()
+            for one in own["windows"]
+            for tool, accuracy in zip(one["tools"], own["validation"], strict=True)
         ]
-        rows[:0] = (
-            {"run": self.jobs[model].name, "window": window, **tool, "validation": validation}
-            for model, windows in scores.items()
-            for window, one in windows.items()
-            for tool, validation in zip(one["tools"], one["validation"], strict=True)
-        )
-        if not (best := self._best(scores)):
+        jobs = [*self.jobs.values(), *self.finals()]
+        rows += ({"run": job.name, "failure": job.failure()} for job in jobs if job.failure())
+        if not (best := _best(scores)):
             return Outcome(rows)
-        model, window = best
         verdict = (
-            f"Best on validation: {MODELS[model]}, {_heading(window)}, with a median accuracy of "
-            f"{_validation(scores[model][window]).value:.1%}."
+            f"Best on validation: {MODELS[best]}, with a median accuracy of "
+            f"{_validation(scores[best]).value:.1%} on single images."
         )
         drawings = [_boxes(scores), _confusions(scores)]
-        return Outcome(rows, self._tables(scores), drawings, model, verdict, self._job(*best))
+        return Outcome(rows, self._tables(scores), drawings, best, verdict, jobs[-1])
 
-    def _scores(self) -> dict[str, ByWindow]:
-        return {
-            model: {one["window"]: one for one in scores["windows"]}
-            for model, job in self.jobs.items()
-            if (scores := job.scores())
-        }
+    def _scores(self) -> dict[str, Scores]:
+        return {model: scores for model, job in self.jobs.items() if (scores := job.scores())}
 
-    @staticmethod
-    def _best(scores: Mapping[str, ByWindow]) -> tuple[str, int] | None:
-        pairs = [(model, window) for model in scores for window in scores[model]]
-        return max(pairs, key=lambda x: _validation(scores[x[0]][x[1]]).value or 0, default=None)
-
-    def _tables(self, scores: Mapping[str, ByWindow]) -> list[ScoreTable]:
-        def table(name: str, caption: str, cell: Callable[[Any], Cell], sign: int) -> ScoreTable:
+    def _tables(self, scores: Mapping[str, Scores]) -> list[ScoreTable]:
+        def table(
+            name: str,
+            caption: str,
+            columns: Sequence[str],
+            cells: Callable[[Scores], Iterable[Cell]],
+            sign: int = 1,
+        ) -> ScoreTable:
+            blank = [Cell(None)] * len(columns)
             lines = [
-                Line(
-                    (MODELS[model],),
-                    tuple(
-                        cell(scores[model][w]) if model in scores else Cell(None)
-                        for w in PAPER_WINDOWS
-                    ),
-                )
+                Line((MODELS[model],), tuple(cells(scores[model]) if model in scores else blank))
                 for model in self.jobs
             ]
-            columns = list(map(_heading, PAPER_WINDOWS))
             marked = mark_best(lines, [sign] * len(columns))
             return ScoreTable(name, caption, ("model",), columns, marked)
 
+        def pooled(key: str, style: str) -> Callable[[Scores], Iterable[Cell]]:
+            return lambda own: (Cell(one["test"][key], style=style) for one in own["windows"])
+
+        def by_tool(own: Scores) -> Iterable[Cell]:
+            return *(over_folds(_accuracies(x), ".1%") for x in own["windows"]), _validation(own)
+
+        windows = list(map(_heading, PAPER_WINDOWS))
         return [
             table(
                 "accuracy",
                 "Accuracy over all images, each tool graded by a model that never saw it.",
-                lambda one: Cell(one["test"]["accuracy"], style=".1%"),
-                1,
+                windows,
+                pooled("accuracy", ".1%"),
             ),
             table(
                 "accuracy_by_tool",
-                "Accuracy on the held-out tool: median (IQR) over the tools.",
-                lambda one: over_folds((tool["accuracy"] for tool in one["tools"]), ".1%"),
-                1,
+                "Accuracy on the held-out tool, and on single validation images: median (IQR) "
+                "over the folds.",
+                [*windows, "validation"],
+                by_tool,
             ),
             table(
                 "critical_errors",
                 "Green taken for red, or red for green, on the held-out tools.",
-                lambda one: Cell(one["test"]["critical_errors"], style="d"),
-                -1,
-            ),
-            table(
-                "validation",
-                "Accuracy on validation, which picks the winner: median (IQR) over the folds.",
-                _validation,
-                1,
+                windows,
+                pooled("critical_errors", "d"),
+                sign=-1,
             ),
         ]
 
-    def _job(self, model: str, window: int | None) -> Job:
-        """A model's cross-validation or, with its chosen window, its final training."""
+    def _job(self, model: str, *, final: bool) -> Job:
         run = rival(model) if model in RIVALS else siamese(model.rpartition("_")[2])
         config = apply_shared(self._config.run, run)
-        config.update(data=str(self._data), window=window or config.window)
+        config.data = str(self._data)
         config.model.weights = self._config.weights.get(config.model.name)
-        name = f"{model}/{f'final_window{window}' if window else 'held_out'}"
+        name = f"{model}/{'final' if final else 'held_out'}"
         return Job(
             name,
             self._runs / name,
             shape=model,
-            work=f"wearjax.studies.siamese_run:{'train_final' if window else 'hold_out_each_tool'}",
+            work=f"wearjax.studies.siamese_run:{'train_final' if final else 'hold_out_each_tool'}",
             arguments=(config, self._config.random_trunks),
-            keep_weights=bool(window) or self._config.keep_weights,
+            keep_weights=final or self._config.keep_weights,
         )
+
+
+def _validation(scores: Scores) -> Cell:
+    """With no window: validation images come in short blocks, and a vote would span their gaps."""
+    return over_folds(scores["validation"], ".1%")
+
+
+def _best(scores: Mapping[str, Scores]) -> str | None:
+    return max(scores, key=lambda model: _validation(scores[model]).value or 0, default=None)
 
 
 def _heading(window: int) -> str:
     return "no window" if window == 1 else f"W = {window}"
 
 
-def _validation(one: Mapping[str, Any]) -> Cell:
-    return over_folds(one["validation"], ".1%")
+def _accuracies(one: Mapping[str, Any]) -> list[float]:
+    return [tool["accuracy"] for tool in one["tools"]]
 
 
-def _boxes(scores: Mapping[str, ByWindow]) -> Drawing:
+def _boxes(scores: Mapping[str, Scores]) -> Drawing:
     boxes = {
-        MODELS[model]: {
-            _heading(window): [tool["accuracy"] for tool in one["tools"]]
-            for window, one in windows.items()
-        }
-        for model, windows in scores.items()
+        MODELS[model]: {_heading(one["window"]): _accuracies(one) for one in own["windows"]}
+        for model, own in scores.items()
     }
     files = figures.box_plots({"": boxes}, "accuracy", "")
     return Drawing("box_plots", "Accuracy over the held-out tools.", files)
 
 
-def _confusions(scores: Mapping[str, ByWindow]) -> Drawing:
+def _confusions(scores: Mapping[str, Scores]) -> Drawing:
     matrices = [
         Confusion(
-            f"{MODELS[model]}, {_heading(window)}",
+            f"{MODELS[model]}, {_heading(one['window'])}",
             STATES,
             STATES,
-            np.array(windows[window]["test"]["confusion"]),
+            np.array(one["test"]["confusion"]),
         )
-        for model, windows in scores.items()
-        for window in (PAPER_WINDOWS[0], PAPER_WINDOWS[-1])
+        for model, own in scores.items()
+        for one in (own["windows"][0], own["windows"][-1])
     ]
     caption = "The images of all held-out tools."
     return Drawing("confusion", caption, figures.confusion_matrices(matrices, 4))

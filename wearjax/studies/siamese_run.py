@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import safetensors.numpy
 from ml_collections import ConfigDict
+from natsort import natsorted
 
 from wearjax.files import write_atomically
 from wearjax.models.vgg import CONVOLUTIONS
@@ -22,21 +23,18 @@ def hold_out_each_tool(folder: Path, config: ConfigDict, random_trunk: bool) -> 
     if random_trunk:
         _use_random_trunk(config, folder)
     pooled = score_each_tool(config, folder).metrics
-    windows = [
-        {"window": one["window"], "test": one, "tools": [], "validation": []}
-        for one in pooled["windows"]
-    ]
-    for number in range(1, len(list(folder.glob("fold*/"))) + 1):
-        fold = folder / f"fold{number}"
+    windows = [{"window": one["window"], "test": one, "tools": []} for one in pooled["windows"]]
+    validation = []
+    for fold in natsorted(folder.glob("fold*/"), key=str):
         tool = read_run(fold).config["split"]["test_tool"]
-        validation, test = (
-            json.loads((part / "metrics.json").read_bytes())["windows"]
-            for part in (fold, fold / "test")
-        )
-        for window, validated, tested in zip(windows, validation, test, strict=True):
-            window["validation"].append(validated["accuracy"])
+        validation.append(_by_window(fold)[0]["accuracy"])
+        for window, tested in zip(windows, _by_window(fold / "test"), strict=True):
             window["tools"].append({"tool": tool} | {name: tested[name] for name in _OF_A_TOOL})
-    return {"windows": windows}
+    return {"validation": validation, "windows": windows}
+
+
+def _by_window(results: Path) -> list[dict[str, Any]]:
+    return json.loads((results / "metrics.json").read_bytes())["windows"]
 
 
 def train_final(folder: Path, config: ConfigDict, random_trunk: bool) -> dict[str, Any]:

@@ -62,7 +62,7 @@ class UnetStudy(UnetGrid):
         return ScoreTable(
             f"tiles_{tile}",
             f"Tiles of {tile} px: median (IQR) over the folds. IoU to FNBGR are on unaugmented "
-            "test tiles with wear; the last two are on whole test and validation images. The best "
+            "test tiles with wear; the next two are on whole test and validation images. The best "
             "of each mode is bold.",
             ("mode", "loss", "augmentation"),
             (*columns, "folds"),
