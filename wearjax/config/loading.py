@@ -90,4 +90,6 @@ def _parse(text: str, kind: type) -> Any:
     if kind is str:
         return text
     value = ast.literal_eval(text.capitalize() if text.isalpha() else text)
+    if value is None:
+        raise ValueError(text)
     return tuple(value) if kind is tuple else value

@@ -18,13 +18,14 @@ import orbax.checkpoint.experimental.v1 as ocp
 
 from wearjax import rundir
 from wearjax.errors import UserError
+from wearjax.training import hosts
 from wearjax.training.task import Variables
 
 KEPT = {"latest": 2, "best": 1, "final": 1}  # the second latest stands in for a damaged one
 
 
 def _this_host_alone() -> ocp.Context:
-    """Every host has the whole state, so none needs to wait for another."""
+    """For reading, in which no host needs to wait for another."""
     context = ocp.Context()
     context.multiprocessing.primary_host = jax.process_index()
     context.multiprocessing.active_processes = {jax.process_index()}
@@ -45,27 +46,25 @@ def saved(folder: Path, kind: str) -> list[Path]:
 
 
 def save(folder: Path, kind: str, step: int, tree: Any, notes: Any = None) -> None:
-    """Store a tree of arrays, with `notes` as JSON."""
-    if jax.process_index():
-        return
+    """Store a tree of arrays, with `notes` as JSON. Orbax needs every host to call this."""
     path = folder.absolute() / rundir.CHECKPOINTS / f"{kind}-{step:09d}"
     tree = jax.device_get(tree)
-    if path.exists():
-        # A resumed run has caught up with its own checkpoint, which may be the only best.
-        if _read(path):
-            return
-        shutil.rmtree(path)
+    # A resumed run may catch up with its own checkpoint, and that may be the only best.
+    if hosts.on_any(hosts.is_lead() and path.exists() and _read(path) is not None)[0]:
+        return
+    metadata = {"checksum": _checksum(tree), "notes": notes}
     try:
-        with _this_host_alone():
-            ocp.save(path, tree, custom_metadata={"checksum": _checksum(tree), "notes": notes})
+        ocp.save(path, tree, overwrite=True, custom_metadata=metadata)
     except (OSError, ValueError) as error:  # TensorStore reports a full disk as a ValueError
         cause = "the disk is full" if "No space left" in str(error) else str(error).split("\n")[0]
         raise UserError(
             f"{path} could not be written: {cause}. Earlier checkpoints are safe; mend this and "
             "run the same command to resume."
         ) from error
-    for old in [old for old in saved(folder, kind) if old <= path][KEPT[kind] :]:
-        shutil.rmtree(old)
+    if hosts.is_lead():
+        outdated = [old for old in saved(folder, kind) if old <= path][KEPT[kind] :]
+        for old in [*outdated, *path.parent.glob("*.orbax-checkpoint-tmp*")]:
+            shutil.rmtree(old)
 
 
 def _read(path: Path) -> tuple[Any, Any] | None:

@@ -43,5 +43,12 @@ def as_on_lead(*values: float) -> list[float]:
     return multihost_utils.broadcast_one_to_all(np.float32(values)).tolist()
 
 
+def on_any(*conditions: bool) -> list[bool]:
+    """For each condition, whether it holds on some host."""
+    if jax.process_count() == 1:
+        return list(conditions)
+    return multihost_utils.process_allgather(np.array(conditions)).any(0).tolist()
+
+
 def default_workers() -> int:
     return min(16, max(1, (os.cpu_count() or 1) - 1))

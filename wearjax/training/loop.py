@@ -121,8 +121,8 @@ def _run_attempt(
                 rate = _plateau_rate(config, progress)
 
             ends = done == config.steps or (validates and _stops_early(config, progress))
-            stopping = stop.is_set()
-            if ends or stopping or (validates and count) or time.monotonic() > save_at:
+            stopping, due = hosts.on_any(stop.is_set(), time.monotonic() > save_at)
+            if ends or stopping or due or (validates and count):
                 _require_finite([loss], progress.step)
                 save_at = _save_latest(folder, state, progress)
             if stopping:
