@@ -1,0 +1,79 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from wearjax.config.segmentation import PAPER_AUGMENTATION
+from wearjax.data import tiles
+from wearjax.data.tiles import Augmentation, Tile
+
+RNG = np.random.default_rng
+IMAGE = RNG(0).integers(0, 255, (40, 60, 3), np.uint8)
+
+
+def test_a_plain_tile_is_a_crop():
+    plain = Tile(x=30, y=18)
+    np.testing.assert_array_equal(
+        tiles.relight(tiles.cut(IMAGE, plain, 16), plain), IMAGE[10:26, 22:38]
+    )
+
+
+def test_turning_and_mirroring_are_about_the_centre():
+    crop = IMAGE[10:26, 22:38]
+    np.testing.assert_array_equal(tiles.cut(IMAGE, Tile(30, 18, angle=90), 16), np.rot90(crop))
+    np.testing.assert_array_equal(tiles.cut(IMAGE, Tile(30, 18, mirrored=True), 16), crop[:, ::-1])
+
+
+def test_contrast_turns_about_the_mean_and_brightness_scales():
+    image = np.array([[[50] * 3, [150] * 3]], np.uint8)
+    lit = tiles.relight(image, Tile(0, 0, contrast=1.2, gains=(1.0, 1.1, 2.0)))
+    assert lit.tolist() == [[[40, 44, 80], [160, 176, 255]]]
+
+
+@given(st.integers(0, 1000), st.integers(1, 50), st.integers(1, 50))
+def test_image_and_target_stay_aligned_under_any_augmentation(seed, height, width):
+    target = 255 * RNG(seed).integers(0, 2, (height, width, 1), np.uint8)
+    ranges = Augmentation(rotation=180, shift=0.5, zoom=0.3, flip=0.5)
+    tile = tiles.random_tile(
+        target.shape, tiles.wear_points(target[..., 0]), 32, 0.7, ranges, RNG(seed)
+    )
+    image = tiles.cut(target.repeat(3, -1), tile, 32)
+    np.testing.assert_allclose(image[..., :1], tiles.cut(target, tile, 32).astype(int), atol=1)
+
+
+def test_random_tiles_lie_on_wear_as_often_as_asked():
+    worn, rng = np.zeros((200, 500), bool), RNG(0)
+    worn[20, 400] = True
+    drawn = [
+        tiles.random_tile(worn.shape, tiles.wear_points(worn), 32, 0.75, Augmentation(), rng)
+        for _ in range(400)
+    ]
+    assert np.mean([tile[:2] == (400, 20) for tile in drawn]) == pytest.approx(0.75, abs=0.06)
+    assert max(tile.y for tile in drawn) < 200 < max(tile.x for tile in drawn if tile.y != 20)
+
+
+def worn_strip():
+    worn = np.zeros((300, 450), bool)
+    worn[100:120, 10:90] = worn[0:10, 210:260] = worn[200:240, 420:450] = True
+    return worn
+
+
+def test_the_papers_cutter_centres_strips_on_their_wear_and_skips_the_rest():
+    found = tiles.paper_tiles(worn_strip(), 100, Augmentation(), RNG(0))
+    assert found == [Tile(50, 110), Tile(250, 50), Tile(400, 220)]
+
+
+@pytest.mark.parametrize(
+    ("level", "angle", "shift", "light", "blur"),
+    [("moderate", 30, 15, 0.1, 0), ("full", 90, 30, 0.2, 1)],
+)
+def test_augmented_strips_are_half_a_tile_apart_and_keep_to_table_1(
+    level, angle, shift, light, blur
+):
+    ranges, rng = Augmentation(**PAPER_AUGMENTATION[level]), RNG(0)
+    draws = [tiles.paper_tiles(worn_strip(), 100, ranges, rng) for _ in range(200)]
+    centres = [(50, 110), (100, 110), (200, 50), (250, 50), (300, 50), (400, 220)]
+    assert np.abs(np.array([[t[:2] for t in draw] for draw in draws]) - centres).max() == shift
+    every = [tile for draw in draws for tile in draw]
+    changes = np.abs([(t.angle, t.contrast - 1, t.gains[0] - 1, t.blur, t.zoom - 1) for t in every])
+    np.testing.assert_allclose(changes.max(0), [angle, light, light, blur, 0], rtol=0.02)
