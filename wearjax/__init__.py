@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from wearjax.records import Scale as Scale
     from wearjax.results.options import MeasureOptions as MeasureOptions
     from wearjax.wear.verdict import Limits as Limits
+    from wearjax.workflows.export import export as export
     from wearjax.workflows.measure import measure as measure
     from wearjax.workflows.predict import evaluate as evaluate
     from wearjax.workflows.predict import load as load
@@ -22,6 +23,7 @@ _HOMES = {
     "Scale": "records",
     "UserError": "errors",
     "evaluate": "workflows.predict",
+    "export": "workflows.export",
     "load": "workflows.predict",
     "measure": "workflows.measure",
     "predict": "workflows.predict",

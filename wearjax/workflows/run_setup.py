@@ -1,6 +1,8 @@
 """Settling what a training is to do, and whether a folder's run is the same one."""
 
 import shutil
+from collections.abc import Callable
+from functools import partial
 from importlib import metadata
 from pathlib import Path
 
@@ -45,13 +47,19 @@ def as_demonstration(config: ConfigDict) -> ConfigDict:
 def generated_data(config: ConfigDict, workdir: Path) -> Path:
     if jax.process_count() > 1:
         raise UserError("A training across hosts needs a data folder. Give DATA.")
-    folder = workdir / GENERATED
     with rundir.claim(workdir):
-        if not folder.exists():
-            partial = workdir / rundir.PRIVATE / GENERATED
-            shutil.rmtree(partial, ignore_errors=True)
-            kind_of(config.task).generate(partial, config)
-            partial.rename(folder)
+        return generate_once(
+            workdir / GENERATED, partial(kind_of(config.task).generate, config=config)
+        )
+
+
+def generate_once(folder: Path, write: Callable[[Path], object]) -> Path:
+    """The folder appears whole or not at all, and one that is there is left alone."""
+    if not folder.exists():
+        unfinished = folder.with_name(f".{folder.name}.partial")
+        shutil.rmtree(unfinished, ignore_errors=True)
+        write(unfinished)
+        unfinished.rename(folder)
     return folder
 
 
