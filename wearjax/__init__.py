@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from wearjax.errors import UserError as UserError
-    from wearjax.records import Scale as Scale
     from wearjax.results.options import MeasureOptions as MeasureOptions
     from wearjax.wear.verdict import Limits as Limits
     from wearjax.workflows.export import export as export
@@ -20,7 +19,6 @@ if TYPE_CHECKING:
 _HOMES = {
     "Limits": "wear.verdict",
     "MeasureOptions": "results.options",
-    "Scale": "records",
     "UserError": "errors",
     "evaluate": "workflows.predict",
     "export": "workflows.export",

@@ -13,6 +13,8 @@ from ml_collections import ConfigDict
 
 from wearjax.errors import UserError
 
+LENGTHS = ("steps", "epochs", "minutes")
+
 
 def recommended(task: str) -> ConfigDict:
     return importlib.import_module(f"wearjax.config.{task}").recommended()
@@ -78,8 +80,7 @@ def with_overrides(config: ConfigDict, overrides: Iterable[str]) -> ConfigDict:
                 f"--config.{name}: {text!r} is not of type {kind.__name__}. Give one that is."
             ) from error
         if "demonstration" in config:
-            settled = ("steps", "epochs", "minutes")
-            settled = settled if name in settled else (name,)
+            settled = LENGTHS if name in LENGTHS else (name,)
             config.demonstration = tuple(
                 entry for entry in config.demonstration if entry.partition("=")[0] not in settled
             )

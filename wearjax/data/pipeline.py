@@ -2,14 +2,14 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 import grain
 import numpy as np
 
 Item = TypeVar("Item")
 Batch = dict[str, Any]  # arrays, each with a leading batch axis
-Examples = grain.MapDataset
+Examples: TypeAlias = grain.MapDataset
 
 
 def endless_examples(

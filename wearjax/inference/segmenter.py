@@ -71,7 +71,7 @@ class Segmenter:
         self,
         image: Picture,
         *,
-        um_per_px: float | Scale | None = None,
+        um_per_px: float | None = None,
         options: MeasureOptions = DEFAULT_OPTIONS,
     ) -> Prediction:
         """The wear mask of one image, with its measurement and verdict."""
@@ -116,8 +116,8 @@ def _any_wear(probabilities: np.ndarray) -> np.ndarray:
 
 def _is_unsure(wear: np.ndarray, speck_area: float) -> bool:
     """Whether most of what may be wear is not clearly so."""
-    possible = np.count_nonzero(wear > POSSIBLE)
-    return possible > speck_area and np.count_nonzero(wear > LIKELY) < LEAST_LIKELY_SHARE * possible
+    possible, likely = (int(np.count_nonzero(wear > level)) for level in (POSSIBLE, LIKELY))
+    return possible > speck_area and likely < LEAST_LIKELY_SHARE * possible
 
 
 def _specks(wear: np.ndarray, area: float) -> np.ndarray:

@@ -50,7 +50,9 @@ class TileLoss:
         self, variables: Variables, batch: Batch, key: jax.Array
     ) -> tuple[jax.Array, Variables]:
         logits, updated = self.network.apply(variables, batch["image"], True, mutable="batch_stats")
-        return SEGMENTATION_LOSSES[self.name](logits, _shares(batch["target"])).mean(), updated
+        return SEGMENTATION_LOSSES[self.name](logits, _shares(batch["target"])).mean(), dict(
+            updated
+        )
 
 
 def _shares(target: jax.Array) -> jax.Array:
@@ -91,7 +93,7 @@ def _load_source(sample: Sample, plan: Plan, cache: ArrayCache) -> Source:
     cache.get(key, partial(resize, picture, size))
     image = partial(cache.get, key, lambda: resize(read_image(sample.path), size))
     target = partial(cache.get, f"target {sample.name}", make_target)
-    points = tiles.wear_points(target().any(-1))
+    points = tiles.wear_points(target().max(-1))
     return Source(sample, image, target, size, points, signature(picture))
 
 
@@ -115,7 +117,7 @@ def _paper_tiles(
     return [
         (source, tile)
         for source in sources
-        for tile in tiles.paper_tiles(source.target().any(-1), config.tile, ranges, rng)
+        for tile in tiles.paper_tiles(source.target().max(-1), config.tile, ranges, rng)
     ]
 
 

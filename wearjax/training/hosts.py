@@ -12,7 +12,7 @@ CACHE_BYTES = 2**30
 
 def set_up_jax() -> None:
     """Keep compiled programs between commands, unless the user has set JAX's cache up already."""
-    if jax.config.jax_compilation_cache_dir is None:
+    if jax.config.values["jax_compilation_cache_dir"] is None:
         folder = platformdirs.user_cache_path("wearjax") / "compiled"
         jax.config.update("jax_compilation_cache_dir", str(folder))
         jax.config.update("jax_compilation_cache_max_size", CACHE_BYTES)
@@ -40,7 +40,7 @@ def as_on_lead(*values: float) -> list[float]:
     """The first host's values, so that all hosts decide alike."""
     if jax.process_count() == 1:
         return list(values)
-    return multihost_utils.broadcast_one_to_all(np.float32(values)).tolist()
+    return multihost_utils.broadcast_one_to_all(np.array(values, np.float32)).tolist()
 
 
 def on_any(*conditions: bool) -> list[bool]:

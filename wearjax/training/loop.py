@@ -1,6 +1,7 @@
 """The training loop: steps, validation, checkpoints and resuming. It knows no task."""
 
 import itertools
+import math
 import threading
 import time
 from collections.abc import Generator, Sequence
@@ -181,7 +182,7 @@ def _save_latest(folder: Path, state: State, progress: Progress) -> float:
 
 
 def _require_finite(losses: Sequence[jax.Array | float], step: int) -> None:
-    if not np.isfinite(losses).all():
+    if not all(map(math.isfinite, losses)):
         raise UserError(
             f"The loss is not finite at step {step}, so training stopped; earlier checkpoints are "
             "kept. Lower --config.optimizer.learning_rate, in a new --workdir."

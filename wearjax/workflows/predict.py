@@ -9,7 +9,6 @@ from wearjax.errors import UserError
 from wearjax.files import file_digest
 from wearjax.io.folder import find_inputs
 from wearjax.io.problems import raise_if_fatal
-from wearjax.records import Scale
 from wearjax.results.options import DEFAULT_OPTIONS, MeasureOptions
 from wearjax.results.summary import Results
 from wearjax.results.writer import ResultWriter
@@ -35,7 +34,7 @@ def predict(
     images: Location | Sequence[Location],
     out: Location,
     *,
-    um_per_px: float | Scale | None = None,
+    um_per_px: float | None = None,
     options: MeasureOptions = DEFAULT_OPTIONS,
 ) -> Results:
     """Write masks, measurements or states, and a report, for image files and folders of them."""
@@ -55,7 +54,7 @@ def evaluate(
     data: Location,
     out: Location,
     *,
-    um_per_px: float | Scale | None = None,
+    um_per_px: float | None = None,
     options: MeasureOptions = DEFAULT_OPTIONS,
 ) -> Results:
     """Score a run on labelled images: those in test/, else those in val/, else all."""

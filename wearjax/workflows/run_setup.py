@@ -1,7 +1,7 @@
 """Settling what a training is to do, and whether a folder's run is the same one."""
 
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from importlib import metadata
 from pathlib import Path
@@ -11,7 +11,8 @@ from ml_collections import ConfigDict
 
 from wearjax import rundir
 from wearjax.config.base import INCIDENTAL
-from wearjax.config.loading import flatten, restore_config, with_overrides
+from wearjax.config.loading import flatten, load_config, recommended, restore_config, with_overrides
+from wearjax.config.validation import SHARED_RULES, validate
 from wearjax.errors import UserError
 from wearjax.workflows.kinds import kind_of
 
@@ -28,6 +29,30 @@ RECORDED_LIBRARIES = (
     "opencv-python-headless",
     "pillow",
 )
+
+
+def requested_config(
+    source: ConfigDict | str | Path | None,
+    default_task: str,
+    data: str | Path | None,
+    minutes: float | None,
+    overrides: Sequence[str],
+) -> ConfigDict:
+    """A valid copy of the given config, or of the recommended one, with the user's changes."""
+    config = load_config(source) if isinstance(source, str | Path) else source
+    if config is None:
+        config = recommended(default_task)
+    if "task" not in config:
+        raise UserError("This config describes no single run. Give a study's to `wearjax study`.")
+    if minutes and any(override.startswith("steps=") for override in overrides):
+        raise UserError("--minutes and --config.steps both set the run's length. Give only one.")
+    given = {"data": data, "minutes": minutes}
+    flags = [f"{name}={value}" for name, value in given.items() if value is not None]
+    config = with_overrides(config, [*overrides, *flags])
+    if minutes:
+        config.steps = None
+    validate(config, SHARED_RULES)
+    return config
 
 
 def as_demonstration(config: ConfigDict) -> ConfigDict:

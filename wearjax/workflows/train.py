@@ -12,8 +12,7 @@ import jax
 from ml_collections import ConfigDict
 
 from wearjax import rundir
-from wearjax.config.loading import load_config, recommended, restore_config, with_overrides
-from wearjax.config.validation import SHARED_RULES, validate
+from wearjax.config.loading import restore_config
 from wearjax.data.cache import array_cache
 from wearjax.data.checks import Findings, check_dataset, raise_if_fatal
 from wearjax.data.splits import Split, split_samples
@@ -65,27 +64,20 @@ def train(
     """
     started = started or time.monotonic()
     hosts.set_up_jax()
-    if isinstance(config, str | Path):
-        config = load_config(config)
     checked = _checked(Path(data)) if config is None and data is not None else None
-    if config is None:
-        config = recommended(checked[1].task if checked else "segmentation")
-    if "task" not in config:
-        raise UserError("This config describes no single run. Give a study's to `wearjax study`.")
-    given = {"data": data, "minutes": minutes}
-    overrides = [*overrides, *(f"{k}={v}" for k, v in given.items() if v is not None)]
-    config = with_overrides(config, overrides)
-    validate(config, SHARED_RULES)
-    if minutes and any(override.startswith("steps=") for override in overrides):
-        raise UserError("--minutes and --config.steps both set the run's length. Give only one.")
-    if minutes:
-        config.steps = None
-    workdir = Path(workdir or Path("runs") / config.name)
-    if config.get("each_tool"):
+    task = checked[1].task if checked else None
+    request = run_setup.requested_config(config, task or "segmentation", data, minutes, overrides)
+    workdir = Path(workdir or Path("runs") / request.name)
+    if request.get("each_tool"):
         from wearjax.workflows.held_out import score_each_tool  # which calls this for each tool
 
-        return Trained(workdir, {}, score_each_tool(config, workdir).metrics)
+        return Trained(workdir, {}, score_each_tool(request, workdir).metrics)
+    return _train_one(request, workdir, checked, started)
 
+
+def _train_one(
+    config: ConfigDict, workdir: Path, checked: tuple[Dataset, Findings] | None, started: float
+) -> Trained:
     if config.data is None:
         config = run_setup.as_demonstration(config)
     if rundir.holds_run(workdir):
@@ -146,9 +138,9 @@ def train_on_split(
     with array_cache(workdir / rundir.PRIVATE / f"cache-{jax.process_index()}") as cache:
         prepared = kind_of(config.task).prepare(config, dataset, findings, split, cache, rejoin)
         config, task = deepcopy(prepared.config), prepared.task
-        if config.init_from and not (
-            checkpoints.saved(workdir, "latest") and config.restart.tries == 1
-        ):
+        # Once there is a checkpoint, the earlier run is needed only for a restart.
+        needs_start = config.restart.tries > 1 or not checkpoints.saved(workdir, "latest")
+        if config.init_from and needs_start:
             init, source = task.init, Path(config.init_from)
             task = replace(task, init=lambda key: adopt_weights(init(key), source))
         engine = build_engine(task, config)
@@ -221,4 +213,4 @@ def _score(workdir: Path, split: Split) -> Trained:
     validation = score("Validation", workdir, validated=True, notes=notes)
     test = score("Test", workdir / "test", validated=False, notes=()) if split.test else None
     print(*notes, sep="\n", end="\n" if notes else "")
-    return Trained(workdir, validation.metrics, test and test.metrics)
+    return Trained(workdir, validation.metrics, test.metrics if test else None)

@@ -11,7 +11,7 @@ from wearjax.io.folder import find_inputs, sample_in
 from wearjax.io.images import read_image
 from wearjax.io.layout import list_files, split_pictures
 from wearjax.io.order import in_order
-from wearjax.records import Sample, Scale
+from wearjax.records import Sample
 from wearjax.results.options import DEFAULT_OPTIONS, MeasureOptions
 from wearjax.results.rows import Row
 from wearjax.results.summary import Results
@@ -36,7 +36,7 @@ def watch(
     folder: Location,
     out: Location,
     *,
-    um_per_px: float | Scale | None = None,
+    um_per_px: float | None = None,
     options: MeasureOptions = DEFAULT_OPTIONS,
     stop: threading.Event | None = None,
     on_row: Callable[[Row], None] = lambda row: None,
@@ -96,7 +96,7 @@ def _look(
 
 
 def _samples(
-    folder: Path, names: list[str], out: Path, um_per_px: float | Scale | None
+    folder: Path, names: list[str], out: Path, um_per_px: float | None
 ) -> Iterable[Sample]:
     if names and any(folder.glob("metadata.csv")):
         wanted = set(names)
