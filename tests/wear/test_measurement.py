@@ -169,6 +169,13 @@ def test_generated_inserts(size, seed):
     assert max(widths.vb_max for widths in sizes.classes) == pytest.approx(sizes.joined.vb_max)
 
 
+@given(angles)
+def test_a_shadow_in_front_of_the_edge_is_not_the_edge(angle):
+    drawing = draw_land(angle, 120, 25, size=(480, 560))
+    drawing.image[drawing.depth < -7] += 20
+    assert vb_max(drawing.image, drawing.mask) == pytest.approx(25, abs=1.5)
+
+
 @pytest.mark.parametrize("spot", [0, 2, 10])
 def test_an_unworn_tool_has_no_width_whatever_specks_it_has(spot):
     image = draw_land(length=1e-3).image

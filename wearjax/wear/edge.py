@@ -82,7 +82,9 @@ def find_edge(
             return Edge(None, "none", [])
         if outline and (side is None or _carries(outline, side)):
             arc = sharpened(scene, outline)
-            return _along(arc, "outline", outline.land, pixel, outline.support)
+            located = arc.locate(boundary_of(outline.land))
+            if lead_behind(*located, thickness_of(outline.land)) > 0.5:
+                return _along(arc, "outline", outline.land, pixel, outline.support)
 
     if side and (is_slender(pieces[:1]) or side.miss <= 0.5 + 0.1 * thickness_of(side.land)):
         eased = with_gentle_ends(side)
@@ -125,14 +127,20 @@ def _carries(outline: Outline, side: Side) -> bool:
     """Whether the outline is a better reference for a slender land than the land's own side."""
     if length_of(outline.land) < 0.5 * length_of(side.land):
         return False
+    gaps, own = outline.side, side.arc.locate(side.points)[1]
+    same_side = outline.arc.normal @ side.arc.normal > 0
     slack = 2 + 0.1 * thickness_of(side.land)
-    own = side.arc.locate(side.points)[1]
-    if np.mean(outline.side < -slack) > np.mean(own < -slack) + 0.15:
+    cuts = np.mean(gaps < -slack) > np.mean(own < -slack) + 0.15
+    if cuts and (same_side or np.median(np.abs(gaps)) > 1.5):
         return False  # it cuts off a part of the land that is too smooth for a built-up edge
-    if np.median(outline.side) > slack and outline.beside > 0.3 * outline.worn:
+    if np.median(gaps) > 2 and outline.beside > 0.2 * outline.worn:
         return False  # it runs on past the land, like the rim of a shadow
+    if outline.before + outline.after >= outline.worn:
+        return True
+    if same_side and abs(np.median(gaps)) <= 1.5 and np.percentile(gaps, 85) <= 2.5:
+        return False  # no material is lost, and the land's side is the longer of the two
     # From a short stretch at one end, a slight bend or tilt would outweigh the land's width.
-    return outline.spans_the_wear or outline.before + outline.after >= outline.worn
+    return outline.spans_the_wear
 
 
 def _edge_side(
@@ -147,9 +155,9 @@ def _merit(side: Side, scene: Scene | None) -> float:
     """The edge side is smooth and straight, faces the background, and goes on as the outline."""
     thickness = thickness_of(side.land)
     positions, depths = side.arc.locate(side.points)
-    scatter = np.minimum(np.abs(depths), 1 + 0.02 * thickness).mean()
+    scatter = np.clip(np.abs(depths), 0.5, 1.5 + 0.02 * thickness).mean()  # below is rounding
     bulge = abs(side.arc.curvature) * np.ptp(positions) ** 2 / 8
-    merit = -np.log(scatter + 0.1) - np.log1p(3 * bulge / thickness)
+    merit = -2 * np.log(scatter) - np.log1p(3 * bulge / thickness)
     if scene is not None:
         going_on = len(scene.points_on(side.arc)) * scene.step / (np.ptp(positions) + 1)
         merit += 2 * np.log(_focus(side, scene)) + min(3, 20 * going_on)

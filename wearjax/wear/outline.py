@@ -29,12 +29,17 @@ class Outline(NamedTuple):
     arc: Arc
     land: list[Piece]
     support: Floats  # points of the unworn outline
-    side: Floats  # depths of the land's edge side
+    front: Floats  # points of the land's edge side
     worn: float  # length of the land
     before: float  # length of outline seen before the land starts
     beside: float  # along it, where a line is no part of the unworn outline
     after: float  # and after it ends
     score: float
+
+    @property
+    def side(self) -> Floats:
+        """How far behind the outline each point of the land's edge side lies."""
+        return self.arc.locate(self.front)[1]
 
     @property
     def spans_the_wear(self) -> bool:
@@ -84,9 +89,12 @@ def sharpened(scene: Scene, outline: Outline) -> Arc:
     fitted = fitted.centred_on(arc.origin)
     arc = fitted if fitted.normal @ arc.normal > 0 else fitted.flipped()
 
-    # A hone or a chamfer shows as two lines, and the edge is the outer one, however faint. It is
-    # looked for no further out than the wear itself goes.
-    search = np.clip(2 * reach - np.percentile(outline.side, 25), 0, 0.015 * scene.size)
+    # A hone or a chamfer shows as two lines, and the edge is the outer one, however faint. A
+    # shadow's rim looks the same, so the wear itself has to reach past the inner line.
+    overhang = -np.percentile(arc.locate(outline.front)[1], 25)
+    if overhang < 2:
+        return arc
+    search = min(2 * reach + overhang, 0.015 * scene.size)
     depths, steps = _steps(scene, arc, arc.locate(points)[0], -np.ceil(search) - 1, 2)
     common = np.abs(np.median(steps, axis=0)).sum(axis=-1)
     peaks = common[1:-1] >= np.maximum(common[2:], common[:-2])
@@ -158,7 +166,9 @@ def _follow(scene: Scene, line: Arc) -> Arc:
     previous = 0
     while len(on := scene.points_on(arc, tolerance=2.5)) > max(RUN, 1.02 * previous):
         previous = len(on)
-        arc = fit_arc(scene.points[on], arc.normal, curved=True)
+        # Faint runs of grain, far along the tangent, would straighten the arc.
+        strong = on[scene.strength[on] >= 0.5 * scene.strength[on].mean()]
+        arc = fit_arc(scene.points[strong], arc.normal, curved=True)
     return arc if len(scene.points_on(arc, tolerance=1)) > 1.25 * straight else line
 
 
@@ -191,11 +201,21 @@ def _judge(scene: Scene, arc: Arc, pieces: Sequence[Piece]) -> Outline | None:
     distance = np.maximum(0, np.maximum(start - along, along - stop))
     nearness = np.exp(-distance / (0.3 * scene.size))
     seen = (scene.sharpness[on] ** 2 * nearness).sum() * scene.step / scene.size
-    side = depths[near_side(positions, depths, 2.0)]
-    miss = np.percentile(np.abs(side), 25) / (2 * scene.step + 0.3 * thickness)
+    side = near_side(positions, depths, 2.0)
+    miss = np.percentile(np.abs(depths[side]), 25) / (2 * scene.step + 0.3 * thickness)
     share = min(1.0, length_of(land) / pieces[0].length)
     score = float(seen * np.clip(focus, 1, 6) * share / (1 + miss**2))
     before, beside, after = (
         scene.covered(along[end]) for end in (along < start, distance == 0, along > stop)
     )
-    return Outline(arc, land, scene.points[on], side, stop - start, before, beside, after, score)
+    return Outline(
+        arc,
+        land,
+        scene.points[on],
+        boundary_of(land)[side],
+        stop - start,
+        before,
+        beside,
+        after,
+        score,
+    )
