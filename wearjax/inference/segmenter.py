@@ -26,7 +26,7 @@ from wearjax.wear.measurement import Measurement
 CERTAIN = 255  # probabilities are bytes, which keeps those of a large image small
 LIKELY, POSSIBLE = 0.8 * CERTAIN, 0.2 * CERTAIN
 LEAST_LIKELY_SHARE = 0.4
-LEAST_SCORE = 0.5
+LEAST_SCORE = 0.4  # a model that finds nothing gets about 0.25, from the tiles without wear
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from wearjax.training.step import Optimizer, State, Step, compile_step, devices_
 from wearjax.training.step import initial_state as with_optimizer
 from wearjax.training.task import Task
 
-TRIAL_SHARE = 0.025
+TRIAL_SHARE = 0.035
 MAX_TRIAL_SECONDS = 15.0
 CHECKPOINT_SECONDS = 0.15  # for a small network; larger ones take longer over everything else too
 

@@ -21,6 +21,7 @@ from wearjax.training.display import Display
 from wearjax.training.engine import Engine, steps_per_epoch
 from wearjax.training.log import Log, Row
 from wearjax.training.step import State, replicate
+from wearjax.training.task import Variables
 
 LOG_ROWS = 100
 SAVE_SECONDS = 30.0
@@ -95,7 +96,8 @@ def _run_attempt(
 
     rate = _plateau_rate(config, progress)
     losses: list[jax.Array] = []
-    save_at = time.monotonic() + SAVE_SECONDS
+    # Epochs can be far shorter than a save, so the best weights wait for the next checkpoint.
+    save_at, unsaved_best = time.monotonic() + SAVE_SECONDS, None
     stream = _batches(engine, config, progress)
     with closing(stream), closing(Display(done, config.steps)) as display:
         for batch in stream:
@@ -114,7 +116,9 @@ def _run_attempt(
                 row = {"step": progress.step, "attempt": progress.attempt, "learning_rate": now}
                 row["loss"] = float(np.mean(jax.device_get(losses)))
                 if validates:
-                    row |= _validate(engine, config, folder, state, progress)
+                    row |= _validate(engine, state, progress.step)
+                    if _is_best(config, row, progress.history):
+                        unsaved_best = progress.step, _copy(state.weights)
                 progress.history.append(row)
                 log.add(row)
                 display.show(row)
@@ -125,7 +129,7 @@ def _run_attempt(
             stopping, due = hosts.on_any(stop.is_set(), time.monotonic() > save_at)
             if ends or stopping or due or (validates and count):
                 _require_finite([loss], progress.step)
-                save_at = _save_latest(folder, state, progress)
+                save_at, unsaved_best = _save(folder, state, progress, unsaved_best), None
             if stopping:
                 raise KeyboardInterrupt
             if ends:
@@ -150,17 +154,21 @@ def _cost(config: ConfigDict, row: Row) -> float:
     return row["val_loss"] if config.validation.monitor == "loss" else -row["val_score"]
 
 
-def _validate(
-    engine: Engine, config: ConfigDict, folder: Path, state: State, progress: Progress
-) -> Row:
-    """Validate, and keep the weights if no earlier ones, of any attempt, were as good."""
+def _validate(engine: Engine, state: State, step: int) -> Row:
     loss, score = hosts.as_on_lead(*map(float, engine.task.evaluate(state.weights)))
-    _require_finite([loss], progress.step)
-    row = {"val_loss": loss, "val_score": score}
-    earlier = [_cost(config, old) for old in progress.history if "val_loss" in old]
-    if _cost(config, row) < min(earlier, default=np.inf):
-        checkpoints.save(folder, "best", progress.step, state.weights)
-    return row
+    _require_finite([loss], step)
+    return {"val_loss": loss, "val_score": score}
+
+
+def _is_best(config: ConfigDict, row: Row, history: Sequence[Row]) -> bool:
+    """Whether no earlier weights, of any attempt, were as good."""
+    return all(_cost(config, row) < _cost(config, old) for old in history if "val_loss" in old)
+
+
+@jax.jit
+def _copy(weights: Variables) -> Variables:
+    """The next step overwrites the state's own arrays."""
+    return jax.tree.map(jax.numpy.copy, weights)
 
 
 def _stops_early(config: ConfigDict, progress: Progress) -> bool:
@@ -174,9 +182,13 @@ def _plateau_rate(config: ConfigDict, progress: Progress) -> float:
     return rules.plateau_rate(losses, config.optimizer.learning_rate, **config.plateau)
 
 
-def _save_latest(folder: Path, state: State, progress: Progress) -> float:
+def _save(
+    folder: Path, state: State, progress: Progress, best: tuple[int, Variables] | None
+) -> float:
     """Returns when the next checkpoint is due."""
     began = time.monotonic()
+    if best:
+        checkpoints.save(folder, "best", *best)
     checkpoints.save(folder, "latest", progress.step, jax.tree.leaves(state), asdict(progress))
     return began + max(SAVE_SECONDS, (time.monotonic() - began) / SAVE_SHARE)
 
