@@ -8,6 +8,7 @@ from pathlib import Path
 from wearjax.errors import UserError
 from wearjax.io.images import is_image_file
 from wearjax.io.layout import (
+    FROZEN,
     OUTPUT_MARKER,
     ImageIndex,
     Name,
@@ -32,11 +33,15 @@ def read_dataset(
 ) -> Dataset:
     """Images with their annotations. A fault in one file is listed among the problems.
 
-    With `classes`, masks are numbered by those classes, and not by the data's own.
+    With `classes`, masks are numbered by those classes, and not by the data's own. `root` may
+    be `tfds:NAME` or `tfds:NAME:VERSION`.
     """
+    from wearjax.io import frozen
     from wearjax.io.annotations import read_annotations
 
     root, scale = Path(root), given_scale(um_per_px)
+    if str(root).startswith(FROZEN):
+        return frozen.read_frozen(str(root), scale, classes)
     if not root.is_dir():
         cause = "is a file" if root.exists() else "does not exist"
         raise UserError(f"{root} {cause}. Give the folder that holds the images.")
@@ -65,6 +70,10 @@ def find_inputs(
     paths: Sequence[Path | str], *, um_per_px: float | None = None, exclude: Path | None = None
 ) -> list[Sample]:
     """The images among files and folders, named relative to the folder that they all share."""
+    if len(paths) == 1 and str(paths[0]).startswith(FROZEN):
+        return [
+            replace(x, annotation=None) for x in read_dataset(paths[0], um_per_px=um_per_px).samples
+        ]
     scale = given_scale(um_per_px)
     # Not resolved: a link keeps the name that the user knows it by.
     given = {Path(os.path.abspath(path)): Path(path) for path in paths}  # noqa: PTH100

@@ -14,6 +14,7 @@ from wearjax.records import STATES
 Name = PurePosixPath  # of a file, relative to the folder that the user gave
 
 OUTPUT_MARKER = ".wearjax"
+FROZEN = "tfds:"  # before the name of a frozen data set, in place of a folder
 
 _IMAGE_FOLDERS = frozenset({"images", "image", "imgs", "img", "jpegimages", "default"})
 _ANNOTATION_FOLDERS = frozenset(
