@@ -52,7 +52,7 @@ class Worker:
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 env={**os.environ, **path, **self._environment},
-                start_new_session=True,  # Ctrl-C reaches the study alone, which stops its workers
+                process_group=0,  # Ctrl-C reaches the study alone, which stops its workers
             )
 
     def perform(self, job: Job) -> int | None:
