@@ -29,7 +29,7 @@ Encoder = Callable[[np.ndarray], np.ndarray]  # from pictures to what the traine
 
 EMBEDDING = 50
 CHUNK = 64
-DEFAULT_STEPS = 2000
+DEFAULT_STEPS = 1500
 
 
 def plan_run(

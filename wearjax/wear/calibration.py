@@ -39,21 +39,19 @@ class Calibration(NamedTuple):
 
 
 def calibrate(tools: Sequence[Series]) -> Calibration:
-    """The mean comes from all pictures; the size of the errors only from held-out ones."""
-    progress, readings, held_out = (np.concatenate(part) for part in zip(*tools, strict=True))
+    progress, readings, _ = (np.concatenate(part) for part in zip(*tools, strict=True))
     expected = _rising_fit(progress, readings)
     errors = [tool.readings - _basis(tool.progress) @ expected for tool in tools]
     offset = np.std([error.mean() for error in errors], ddof=1)
 
-    variance = np.mean(np.concatenate(errors)[held_out] ** 2)
-    steps = np.concatenate(
-        [np.diff(error[tool.held_out]) for error, tool in zip(errors, tools, strict=True)]
-    )
-    fresh = min(np.mean(steps**2) / 2, variance) if len(steps) else variance
+    # Training pictures flatter the network, and a few held-out ones may be lucky: take the worse.
+    unseen = [error[tool.held_out] for error, tool in zip(errors, tools, strict=True)]
+    least = LEAST_SCATTER, LEAST_DRIFT
+    scatter, drift = np.max([_deviations(errors), _deviations(unseen), least], axis=0).tolist()
     return Calibration(
         expected=expected.round(4).tolist(),
-        scatter=max(float(np.sqrt(fresh)), LEAST_SCATTER),
-        drift=max(float(np.sqrt(variance - fresh)), LEAST_DRIFT),
+        scatter=scatter,
+        drift=drift,
         persistence=_persistence([error - error.mean() for error in errors]),
         offset=max(float(offset), LEAST_OFFSET),
     )
@@ -72,6 +70,14 @@ def _rising_fit(progress: Values, readings: Values) -> Values:
     system = np.vstack([_basis(progress), bends])
     fit = np.linalg.lstsq(system, np.append(readings, np.zeros(len(bends))))[0]
     return np.maximum.accumulate(fit - LEAST_SLOPE * KNOTS) + LEAST_SLOPE * KNOTS
+
+
+def _deviations(errors: Sequence[Values]) -> tuple[float, float]:
+    """The scatter, which shows between neighbours, and the drift, which is the rest."""
+    variance = np.mean(np.concatenate(errors) ** 2)
+    steps = np.concatenate([np.diff(error) for error in errors])
+    fresh = min(np.mean(steps**2) / 2, variance) if len(steps) else variance
+    return np.sqrt(fresh), np.sqrt(variance - fresh)
 
 
 def _persistence(errors: Sequence[Values]) -> float:
