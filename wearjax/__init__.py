@@ -6,8 +6,10 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from wearjax.errors import UserError as UserError
     from wearjax.results.options import MeasureOptions as MeasureOptions
+    from wearjax.studies.study import study as study
     from wearjax.wear.verdict import Limits as Limits
     from wearjax.workflows.export import export as export
+    from wearjax.workflows.freeze import freeze as freeze
     from wearjax.workflows.measure import measure as measure
     from wearjax.workflows.predict import evaluate as evaluate
     from wearjax.workflows.predict import load as load
@@ -22,9 +24,11 @@ _HOMES = {
     "UserError": "errors",
     "evaluate": "workflows.predict",
     "export": "workflows.export",
+    "freeze": "workflows.freeze",
     "load": "workflows.predict",
     "measure": "workflows.measure",
     "predict": "workflows.predict",
+    "study": "studies.study",
     "train": "workflows.train",
     "watch": "workflows.watch",
 }
