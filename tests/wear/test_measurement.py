@@ -42,7 +42,7 @@ def test_long_lands(angle, length, width, look):
     assert vb_max(drawing.image, drawing.mask) == pytest.approx(width, abs=1.5)
 
 
-@given(angles, st.floats(30, 70), st.floats(70, 120), looks)
+@given(angles, st.floats(20, 70), st.floats(70, 130), looks)
 def test_short_deep_lands_are_measured_across_the_outline(angle, length, width, look):
     drawing = draw_land(angle, length, width, **look)
     measured = measure_wear(drawing.image, drawing.mask)
@@ -146,6 +146,13 @@ def corner_picture():
 def test_a_corner_is_measured_from_its_edge_in_focus(turns, mirror):
     image, mask = (np.rot90(pixels[:, ::mirror], turns) for pixels in corner_picture())
     assert vb_max(image, mask) == pytest.approx(110, abs=1.5)
+
+
+@pytest.mark.parametrize("width", [4, 9])
+def test_a_thin_land_is_not_measured_from_the_edge_that_it_ends_at(width):
+    image, mask = corner_picture()
+    mask[80 + width :] = 0
+    assert vb_max(image, mask) == pytest.approx(width, abs=1.5)
 
 
 def test_a_rough_angle_chooses_the_other_edge():

@@ -39,6 +39,7 @@ from wearjax.wear.scene import Scene, read_scene
 EdgeSource = Literal["drawn", "outline", "mask", "none"]
 
 MOST_PIECES = 200  # that take part in finding the edge; the longest do
+CROSSWISE = 0.35  # wear with less than this share of its length along an edge runs across it
 
 
 class Edge(NamedTuple):
@@ -115,7 +116,7 @@ def _may_carry(scene: Scene, side: Side) -> bool:
     """A quick test that spares the search for an outline where `_carries` could not hold."""
     worn = side.arc.locate(side.points)[0]
     length = float(np.ptp(worn))
-    if length < 0.5 * scene.size:
+    if length < 0.5 * scene.size or _may_be_a_notch(side):
         return True
     reach = 3 + 2 * thickness_of(side.land) / scene.step
     seen = side.arc.locate(scene.points[scene.points_on(side.arc, reach)])[0]
@@ -123,10 +124,17 @@ def _may_carry(scene: Scene, side: Side) -> bool:
     return min(before, after) >= 0.07 * length or before + after >= 0.7 * length
 
 
+def _may_be_a_notch(side: Side) -> bool:
+    """Whether the wear is stout enough to run across the edge, and not along it."""
+    return length_of(side.land) < 18 * thickness_of(side.land)
+
+
 def _carries(outline: Outline, side: Side) -> bool:
     """Whether the outline is a better reference for a slender land than the land's own side."""
     if length_of(outline.land) < 0.5 * length_of(side.land):
         return False
+    if outline.worn < CROSSWISE * length_of(outline.land):
+        return _may_be_a_notch(side)
     gaps, own = outline.side, side.arc.locate(side.points)[1]
     same_side = outline.arc.normal @ side.arc.normal > 0
     slack = 2 + 0.1 * thickness_of(side.land)
@@ -174,7 +182,8 @@ def _focus(side: Side, scene: Scene | None) -> float:
 def _along(
     arc: Arc, source: EdgeSource, land: Sequence[Piece], pixel: Floats, support: Floats
 ) -> Edge:
-    bend = round_the_bend(land, arc, pixel) if is_slender(land) else None
+    lengthwise = np.ptp(arc.locate(boundary_of(land))[0]) >= CROSSWISE * length_of(land)
+    bend = round_the_bend(land, arc, pixel) if lengthwise and is_slender(land) else None
     if bend is not None:
         return Edge(bend, "mask", land)
     positions = arc.locate(np.concatenate([boundary_of(land), support]))[0]

@@ -204,7 +204,9 @@ def _judge(scene: Scene, arc: Arc, pieces: Sequence[Piece]) -> Outline | None:
     side = near_side(positions, depths, 2.0)
     miss = np.percentile(np.abs(depths[side]), 25) / (2 * scene.step + 0.3 * thickness)
     share = min(1.0, length_of(land) / pieces[0].length)
-    score = float(seen * np.clip(focus, 1, 6) * share / (1 + miss**2))
+    # At a corner, a thin land belongs to the edge that it runs along, not the one that it ends at.
+    breadth = min(1.0, 4 * (stop - start + 1) / (np.ptp(depths) + 1))
+    score = float(seen * np.clip(focus, 1, 6) * share * breadth**2 / (1 + miss**2))
     before, beside, after = (
         scene.covered(along[end]) for end in (along < start, distance == 0, along > stop)
     )
