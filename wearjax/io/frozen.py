@@ -21,7 +21,7 @@ import platformdirs
 
 from wearjax.errors import UserError
 from wearjax.files import write_atomically, write_json
-from wearjax.io.classes import number_labels
+from wearjax.io.classes import Numbering, number_labels
 from wearjax.io.images import open_image, orientation, read_image
 from wearjax.io.labels import Label, NumberedAnnotation
 from wearjax.io.layout import FROZEN
@@ -152,11 +152,8 @@ def _plain_file(path: Path) -> bytes:
     pixels = read_image(path)
     with open_image(path) as picture:
         is_plain = picture.format in ("JPEG", "PNG") and picture.mode in ("RGB", "L")
-        if (
-            is_plain
-            and orientation(picture) == 1
-            and np.array_equal(picture.convert("RGB"), pixels)
-        ):
+        is_upright = orientation(picture) == 1
+        if is_plain and is_upright and np.array_equal(np.asarray(picture.convert("RGB")), pixels):
             return path.read_bytes()
     return _png(pixels)
 
@@ -188,22 +185,22 @@ def read_frozen(source: str, scale: Scale | None, classes: Sequence[WearClass] |
     index = json.loads((folder / _INDEX).read_bytes())
     own = tuple(WearClass(name, tuple(colour)) for name, colour in index["classes"])
     labels = tuple(Label(name, k, colour) for k, (name, colour) in enumerate(own, 1))
-    numbers, problems = {label: k for k, label in enumerate(labels, 1)}, ()
+    numbering = Numbering(own, {label: k for k, label in enumerate(labels, 1)})
     if classes is not None and tuple(classes) != own:
-        own, numbers, problems = number_labels(Path(source), [labels], classes)
+        numbering = number_labels(Path(source), [labels], classes)
 
     def sample(number: int, name: str, details: Mapping[str, Any]) -> Sample:
         path, annotation = folder / _image_file(number, name), None
         if details["has_mask"]:
             edge = details["edge"] and np.array(details["edge"], np.float64)
             mask = FrozenMask(folder / f"masks/{number}.png", labels)
-            annotation = NumberedAnnotation(mask, path, numbers, edge)
+            annotation = NumberedAnnotation(mask, path, numbering.numbers, edge)
         known = {field: details[field] for field in _PLAIN_FIELDS}
         stated = details["scale"] and Scale(*details["scale"])
         return Sample(name, path, annotation, scale=scale or stated, **known)
 
     samples = in_order(sample(k, *entry) for k, entry in enumerate(index["samples"]))
-    return Dataset(Path(source), tuple(samples), own, problems)
+    return Dataset(Path(source), tuple(samples), numbering.classes, numbering.problems)
 
 
 def _image_file(number: int, name: str) -> str:

@@ -73,7 +73,7 @@ def slurm_launcher(launch: ConfigDict, logs: Path, stop: threading.Event) -> Ite
             tasks = executor.map_array(Task(), list(shapes.values()))
         except FailedJobError as error:
             raise UserError(
-                f"Slurm refused the runs: {str(error).strip()} Set --config.launch.slurm.* to "
+                f"Slurm refused the runs ({str(error).strip()}). Set --config.launch.slurm.* to "
                 "what the cluster offers."
             ) from error
         running.update(zip(tasks, map(list, shapes.values()), strict=True))

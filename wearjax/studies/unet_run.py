@@ -45,7 +45,8 @@ def train_and_score(
 
     validation = [_count(model, *masks) for _, _, *masks in _segmented(model, split.val)]
     shown = _shown(split.test, findings) if config.split.fold is None else []
-    on_tiles, on_images, pictures = [], [], []
+    on_tiles, on_images = [], []
+    pictures: list[dict[str, Any]] = []
     for sample, image, truth, found in _segmented(model, split.test):
         on_tiles += tile_counts(model, config.tile, sample, image, truth)
         on_images.append(_count(model, truth, found))
@@ -62,7 +63,11 @@ def train_and_score(
         "validation": summary(validation),
         "tiles": summary(on_tiles),
         "images": summary(on_images),
-        "confusion": {"true": true, "predicted": predicted, "counts": sum(on_images).tolist()},
+        "confusion": {
+            "true": true,
+            "predicted": predicted,
+            "counts": np.sum(on_images, axis=0).tolist(),
+        },
         "pictures": pictures,
     }
 
