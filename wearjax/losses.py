@@ -49,7 +49,7 @@ def cross_entropy(logits: Logits, target: Target) -> PerExample:
 
 
 @jax.jit
-def soft_iou(logits: Logits, target: Target, smoothing: float = 0.0) -> PerExample:
+def soft_iou(logits: Logits, target: Target, smoothing: Array | float = 0.0) -> PerExample:
     """1 - mean_k w_k (I_k + s) / (U_k + s), with I = sum p y and U = sum p + y - p y per tile.
 
     0/0 counts 1. A binary problem scores the wear alone. Otherwise the background weighs 0.2 and
@@ -71,8 +71,13 @@ def soft_iou(logits: Logits, target: Target, smoothing: float = 0.0) -> PerExamp
 
 @jax.jit
 def iou_plus_cross_entropy(logits: Logits, target: Target) -> PerExample:
-    """Soft IoU alone gives a tile without wear no gradient; smoothing and cross entropy do."""
-    return soft_iou(logits, target, smoothing=100.0) + cross_entropy(logits, target)
+    """Soft IoU alone gives a tile without wear no gradient; smoothing and cross entropy do.
+
+    Such a tile is smoothed by about the area of a wear land, or a whole false land would cost
+    hardly more than a false speck, and would stay.
+    """
+    smoothing = jnp.where(target.any((1, 2)), 100.0, 2000.0).min(-1, keepdims=True)
+    return soft_iou(logits, target, smoothing) + cross_entropy(logits, target)
 
 
 SEGMENTATION_LOSSES = {

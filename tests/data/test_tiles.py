@@ -33,6 +33,7 @@ def test_contrast_turns_about_the_mean_and_brightness_scales():
 @given(st.integers(0, 1000), st.integers(1, 50), st.integers(1, 50))
 def test_image_and_target_stay_aligned_under_any_augmentation(seed, height, width):
     target = 255 * RNG(seed).integers(0, 2, (height, width, 1), np.uint8)
+    target[0, 0] = 255
     ranges = Augmentation(rotation=180, shift=0.5, zoom=0.3, flip=0.5)
     tile = tiles.random_tile(
         target.shape, tiles.wear_points(target[..., 0]), 32, 0.7, ranges, RNG(seed)
@@ -50,6 +51,13 @@ def test_random_tiles_lie_on_wear_as_often_as_asked():
     ]
     assert np.mean([tile[:2] == (400, 20) for tile in drawn]) == pytest.approx(0.75, abs=0.06)
     assert max(tile.y for tile in drawn) < 200 < max(tile.x for tile in drawn if tile.y != 20)
+
+
+def test_an_unworn_image_is_sampled_where_it_has_texture():
+    image = np.full((200, 300, 3), 90, np.uint8)
+    image[150:190, 20:80] = IMAGE
+    points = tiles.lookalike_points(image)
+    assert (points >= (20, 150)).all() and (points < (80, 190)).all()
 
 
 def worn_strip():

@@ -63,6 +63,13 @@ def wear_points(worn: np.ndarray, limit: int = 256) -> np.ndarray:
     return np.stack(np.unravel_index(chosen, worn.shape)[::-1], -1)
 
 
+def lookalike_points(image: Image) -> np.ndarray:
+    """For an image without wear, where it would be sought: the most sharply textured 1%."""
+    grey = cv2.cvtColor(image, cv2.COLOR_RGB2GRAY)
+    texture = cv2.blur(cv2.absdiff(grey, cv2.blur(grey, (5, 5))), (9, 9))
+    return wear_points(texture >= np.percentile(texture[::4, ::4], 99))
+
+
 def random_tile(
     size: tuple[int, ...],
     points: np.ndarray,
@@ -71,8 +78,8 @@ def random_tile(
     ranges: Augmentation,
     rng: np.random.Generator,
 ) -> Tile:
-    """A tile around one of the wear's `points` or, so that background is learnt too, anywhere."""
-    on_wear = len(points) > 0 and rng.random() < wear_share
+    """A tile around one of the `points` or, so that background is learnt too, anywhere."""
+    on_wear = rng.random() < wear_share
     x, y = points[rng.integers(len(points))] if on_wear else rng.integers(size[1::-1])
     return augmented(float(x), float(y), side, ranges, rng)
 

@@ -93,7 +93,8 @@ def _load_source(sample: Sample, plan: Plan, cache: ArrayCache) -> Source:
     cache.get(key, partial(resize, picture, size))
     image = partial(cache.get, key, lambda: resize(read_image(sample.path), size))
     target = partial(cache.get, f"target {sample.name}", make_target)
-    points = tiles.wear_points(target().max(-1))
+    worn = target().max(-1)
+    points = tiles.wear_points(worn) if worn.any() else tiles.lookalike_points(image())
     return Source(sample, image, target, size, points, signature(picture))
 
 

@@ -11,7 +11,10 @@ CACHE_BYTES = 2**30
 
 
 def set_up_jax() -> None:
-    """Keep compiled programs between commands, unless the user has set JAX's cache up already."""
+    """Reproducible GPU kernels and a compilation cache, unless the user has chosen otherwise."""
+    flags = os.environ.get("XLA_FLAGS", "")
+    if "deterministic" not in flags:
+        os.environ["XLA_FLAGS"] = f"{flags} --xla_gpu_deterministic_ops=true".strip()
     if jax.config.values["jax_compilation_cache_dir"] is None:
         folder = platformdirs.user_cache_path("wearjax") / "compiled"
         jax.config.update("jax_compilation_cache_dir", str(folder))
@@ -21,6 +24,7 @@ def set_up_jax() -> None:
 
 def join_hosts(coordinator: str | None, hosts: int | None, host: int | None) -> None:
     """Join one training across hosts. What is not given, JAX reads from Slurm or Open MPI."""
+    set_up_jax()
     explicit = None not in (coordinator, hosts, host)
     jax.distributed.initialize(
         coordinator,
