@@ -13,4 +13,6 @@ from wearjax.studies.presets import siamese_smoke, siamese_study
 
 
 def get_config(size: str = "full") -> ConfigDict:
-    return {"full": siamese_study, "smoke": siamese_smoke}[size]()
+    if size not in ("full", "smoke"):
+        raise ValueError("after the colon comes full or smoke")
+    return siamese_smoke() if size == "smoke" else siamese_study()

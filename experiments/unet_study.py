@@ -13,4 +13,6 @@ from wearjax.studies.presets import unet_smoke, unet_study
 
 
 def get_config(size: str = "full") -> ConfigDict:
-    return {"full": unet_study, "smoke": unet_smoke}[size]()
+    if size not in ("full", "smoke"):
+        raise ValueError("after the colon comes full or smoke")
+    return unet_smoke() if size == "smoke" else unet_study()
