@@ -1,0 +1,1 @@
+"""wearjax and its peers, timed side by side. Run `python -m experiments.benchmark --help`."""

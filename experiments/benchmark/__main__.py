@@ -1,0 +1,50 @@
+"""Times wearjax beside its peers in one run, and prints the ratios.
+
+    pip install torch torchvision segmentation-models-pytorch
+    python -m experiments.benchmark                       # network, step and commands
+    python -m experiments.benchmark accuracy --data=DATA  # DATA holds train/ and test/
+    python -m experiments.benchmark step paper --data=DATA  # what a GPU is needed for
+
+docs/benchmarks.md has the figures.
+"""
+
+import argparse
+import importlib
+import os
+import tempfile
+from pathlib import Path
+
+PARTS = {
+    "network": "segmenting one image, beside segmentation_models_pytorch",
+    "step": "a training step of the paper's network, beside PyTorch",
+    "commands": "each command and the Python API, beside Pillow's decoding",
+    "growth": "time and memory at 200 and 2,000 images, and at 6 and 60 megapixels",
+    "accuracy": "IoU after equal minutes of training, beside segmentation_models_pytorch",
+    "paper": "the paper's config in full, and how busy it keeps the GPU",
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__,
+        epilog="\n".join(f"{name:9} {what}" for name, what in PARTS.items()),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("parts", nargs="*", default=["network", "step", "commands"])
+    parser.add_argument("--data", type=Path, help="for accuracy and paper")
+    parser.add_argument("--minutes", type=float, default=3, help="of wearjax's training")
+    parser.add_argument("--peer_minutes", type=float, default=10, help="0 leaves the peer out")
+    parser.add_argument("--seeds", type=int, default=3)
+    arguments = parser.parse_args()
+    if unknown := set(arguments.parts) - set(PARTS):
+        parser.error(f"there is no part {unknown.pop()}")
+    if {"accuracy", "paper"} & set(arguments.parts) and not arguments.data:
+        parser.error("accuracy and paper need --data")
+    os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"  # PyTorch shares the GPU
+    for part in arguments.parts:
+        print(f"\n{part}: {PARTS[part]}", flush=True)
+        with tempfile.TemporaryDirectory() as scratch:
+            importlib.import_module(f"experiments.benchmark.{part}").run(Path(scratch), arguments)
+
+
+main()

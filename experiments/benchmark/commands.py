@@ -1,0 +1,54 @@
+"""Whole commands and API calls. No peer does these jobs, so decoding is the yardstick."""
+
+import argparse
+from pathlib import Path
+
+import PIL.Image
+
+import wearjax
+from experiments.benchmark import samples
+from experiments.benchmark.timing import command, seconds
+from wearjax.synthetic.holes import write_holes
+
+FIVE_MEGAPIXELS = (2048, 2448)
+MANY = 100
+
+
+def decoding(path: Path) -> float:
+    return seconds(lambda: PIL.Image.open(path).load(), 9)
+
+
+def run(scratch: Path, arguments: argparse.Namespace) -> None:
+    def show(what: str, taken: float, decode: float) -> None:
+        print(
+            f"  {what}: {1000 * taken:.1f} ms an image, {taken / decode:.1f} x decoding", flush=True
+        )
+
+    segmenter = samples.segmenter(scratch, zoom=0.5)
+    one, many = (samples.inserts(scratch / str(n), n, FIVE_MEGAPIXELS) for n in (1, MANY))
+    image = one / "images/0.jpg"
+    decode = decoding(image)
+    print(f"  --help: {command('--help').seconds:.2f} s")
+    for turn in ("first", "second"):
+        usage = command("predict", segmenter, image, f"--out={scratch / turn}", cache=scratch / "c")
+        print(f"  {turn} predict of one image: {usage.seconds:.2f} s")
+    print(
+        f"  Pillow decodes 5 megapixels in {1000 * decode:.1f} ms; {MANY} of them, with start-up:"
+    )
+    for words in (("check",), ("measure",), ("predict", segmenter)):
+        scale = () if words == ("check",) else ("--um_per_px=1",)
+        usage = command(*words, many, f"--out={scratch / words[0]}", *scale, cache=scratch / "c")
+        show(words[0], usage.seconds / MANY, decode)
+    model = wearjax.load(segmenter)
+    show("Segmenter.predict", seconds(lambda: model.predict(image, um_per_px=1)), decode)
+
+    holes, grader = scratch / "holes", scratch / "grader"
+    write_holes(holes, every=10)
+    command("train", holes, f"--workdir={grader}", "--config.steps=50")
+    photos = sorted(holes.rglob("*.jpg"))
+    decode = decoding(photos[0])
+    print(f"  Pillow decodes a hole in {1000 * decode:.2f} ms; {len(photos)} of them:")
+    usage = command("predict", grader, holes, f"--out={scratch / 'graded'}")
+    show("predict, with start-up", usage.seconds / len(photos), decode)
+    stream = wearjax.load(grader).stream()
+    show("Stream.grade", seconds(lambda: stream.grade(photos[0]), 99), decode)

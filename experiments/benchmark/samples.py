@@ -1,0 +1,28 @@
+"""Generated data and briefly trained runs to time things on."""
+
+import os
+from pathlib import Path
+
+from experiments.benchmark.timing import command
+from wearjax.synthetic.inserts import write_inserts
+
+
+def inserts(folder: Path, count: int, size: tuple[int, int]) -> Path:
+    """A data folder of `count` images, which repeat a few drawn ones."""
+    drawn = folder.with_name(f"{folder.name}-drawn")
+    write_inserts(drawn, seed=1, tools=1, images_per_tool=min(count, 4), size=size)
+    for part in ("images", "masks"):
+        (folder / part).mkdir(parents=True)
+        files = sorted((drawn / part).iterdir())
+        for index in range(count):
+            file = files[index % len(files)]
+            os.link(file, folder / part / f"{index}{file.suffix}")
+    return folder
+
+
+def segmenter(scratch: Path, zoom: float) -> Path:
+    """The recommended network, at a set working scale, trained on images with no stated scale."""
+    data = inserts(scratch / "training", 12, (384, 1024))
+    settings = "--config.steps=300", f"--config.zoom={zoom}", "--config.classes=joined"
+    command("train", data, f"--workdir={scratch / 'segmenter'}", *settings)
+    return scratch / "segmenter"
