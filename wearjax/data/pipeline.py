@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import lru_cache
 from typing import Any, TypeAlias, TypeVar
 
 import grain
@@ -16,7 +17,17 @@ def endless_examples(
     items: Sequence[Item], prepare: Callable[[Item, np.random.Generator], Batch], seed: int
 ) -> Examples:
     """`prepare` applied to the items, which come in a new order in each epoch."""
-    return grain.MapDataset.source(items).shuffle(seed).repeat().random_map(prepare, seed=seed + 1)
+
+    # grain's own shuffle takes milliseconds for each item of a list as short as a lab's.
+    @lru_cache(maxsize=8)
+    def order(epoch: int) -> np.ndarray:
+        return np.random.default_rng([seed, epoch]).permutation(len(items))
+
+    def shuffled(index: int, place: int) -> Item:
+        return items[order(index // len(items))[place]]
+
+    places = grain.MapDataset.range(len(items)).repeat()
+    return places.map_with_index(shuffled).random_map(prepare, seed=seed + 1)
 
 
 @contextmanager
