@@ -1,6 +1,7 @@
 """The `wearjax` command: parses flags, runs a command and turns mistakes into one message."""
 
 import argparse
+import errno
 import importlib
 import io
 import pkgutil
@@ -17,6 +18,12 @@ COMMANDS = tuple(
     for module in pkgutil.iter_modules(wearjax.commands.__path__)
     if not module.name.startswith("_")
 )
+_WRITABLE = "Check the permissions, or write to another folder."
+SYSTEM_FIXES = {
+    errno.ENOSPC: "Free some disk space, and run the same command again.",
+    errno.EACCES: _WRITABLE,
+    errno.EROFS: _WRITABLE,
+}
 
 
 def parse(argv: Sequence[str]) -> argparse.Namespace:
@@ -49,8 +56,12 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
 def main(arguments: argparse.Namespace) -> int:
     try:
         return arguments.run(arguments)
-    except (UserError, OSError) as error:
+    except UserError as error:
         print(f"wearjax: {error}", file=sys.stderr)
+        return 1
+    except OSError as error:
+        fix = SYSTEM_FIXES.get(error.errno or 0, "Mend that, and run the same command again.")
+        print(f"wearjax: {error}. {fix}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         print("wearjax: stopped. The same command carries on from here.", file=sys.stderr)

@@ -18,6 +18,7 @@ PARTS = {
     "network": "segmenting one image, beside segmentation_models_pytorch",
     "step": "a training step of the paper's network, beside PyTorch",
     "commands": "each command and the Python API, beside Pillow's decoding",
+    "exported": "an exported model in onnxruntime, beside JAX",
     "growth": "time and memory at 200 and 2,000 images, and at 6 and 60 megapixels",
     "accuracy": "IoU after equal minutes of training, beside segmentation_models_pytorch",
     "paper": "the paper's config in full, and how busy it keeps the GPU",

@@ -8,7 +8,6 @@ import PIL.Image
 import wearjax
 from experiments.benchmark import samples
 from experiments.benchmark.timing import command, seconds
-from wearjax.synthetic.holes import write_holes
 
 FIVE_MEGAPIXELS = (2048, 2448)
 MANY = 100
@@ -42,13 +41,12 @@ def run(scratch: Path, arguments: argparse.Namespace) -> None:
     model = wearjax.load(segmenter)
     show("Segmenter.predict", seconds(lambda: model.predict(image, um_per_px=1)), decode)
 
-    holes, grader = scratch / "holes", scratch / "grader"
-    write_holes(holes, every=10)
-    command("train", holes, f"--workdir={grader}", "--config.steps=50")
+    grader, holes = samples.grader(scratch), scratch / "holes"
     photos = sorted(holes.rglob("*.jpg"))
     decode = decoding(photos[0])
     print(f"  Pillow decodes a hole in {1000 * decode:.2f} ms; {len(photos)} of them:")
     usage = command("predict", grader, holes, f"--out={scratch / 'graded'}")
     show("predict, with start-up", usage.seconds / len(photos), decode)
     stream = wearjax.load(grader).stream()
-    show("Stream.grade", seconds(lambda: stream.grade(photos[0]), 99), decode)
+    upcoming = iter(photos)
+    show("Stream.grade", seconds(lambda: stream.grade(next(upcoming)), 99), decode)

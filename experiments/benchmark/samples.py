@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 from experiments.benchmark.timing import command
+from wearjax.synthetic.holes import write_holes
 from wearjax.synthetic.inserts import write_inserts
 
 
@@ -26,3 +27,10 @@ def segmenter(scratch: Path, zoom: float) -> Path:
     settings = "--config.steps=300", f"--config.zoom={zoom}", "--config.classes=joined"
     command("train", data, f"--workdir={scratch / 'segmenter'}", *settings)
     return scratch / "segmenter"
+
+
+def grader(scratch: Path) -> Path:
+    """The recommended grader, trained on the photos in `scratch/holes`."""
+    data = write_holes(scratch / "holes", every=10)
+    command("train", data, f"--workdir={scratch / 'grader'}", "--config.steps=50")
+    return scratch / "grader"

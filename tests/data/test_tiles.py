@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 
 from wearjax.config.segmentation import PAPER_AUGMENTATION
 from wearjax.data import tiles
+from wearjax.data.scaling import resize
 from wearjax.data.tiles import Augmentation, Tile
 
 RNG = np.random.default_rng
@@ -22,6 +23,22 @@ def test_turning_and_mirroring_are_about_the_centre():
     crop = IMAGE[10:26, 22:38]
     np.testing.assert_array_equal(tiles.cut(IMAGE, Tile(30, 18, angle=90), 16), np.rot90(crop))
     np.testing.assert_array_equal(tiles.cut(IMAGE, Tile(30, 18, mirrored=True), 16), crop[:, ::-1])
+
+
+@given(st.integers(-30, 90), st.integers(-30, 70))
+def test_beyond_the_border_the_image_is_mirrored(x, y):
+    mirrored = np.pad(IMAGE, ((40, 40), (40, 40), (0, 0)), "symmetric")
+    expected = mirrored[y + 32 : y + 48, x + 32 : x + 48]
+    np.testing.assert_array_equal(tiles.cut(IMAGE, Tile(x, y), 16), expected)
+
+
+@pytest.mark.parametrize("classes", [1, 2, 5, 16])
+def test_any_number_of_classes_is_resized_and_cut_from_a_very_long_image(classes):
+    levels = np.arange(classes, dtype=np.uint8)
+    layer = resize(np.tile(levels, (7, 50_000, 1)), (5, 40_001))
+    np.testing.assert_array_equal(
+        tiles.cut(layer, Tile(39_000, 2, 10), 8), np.tile(levels, (8, 8, 1))
+    )
 
 
 def test_contrast_turns_about_the_mean_and_brightness_scales():

@@ -36,6 +36,8 @@ def resize(array: np.ndarray, size: tuple[int, ...]) -> np.ndarray:
     height, width = size[:2]
     if array.shape[:2] == (height, width):
         return array
+    if array.shape[2] > 4:  # more than OpenCV averages at once
+        return np.dstack([resize(array[..., :4], size), resize(array[..., 4:], size)])
     shrinks = height * width < array.shape[0] * array.shape[1]
     method = cv2.INTER_AREA if shrinks else cv2.INTER_LINEAR
     return cv2.resize(array, (width, height), interpolation=method).reshape(height, width, -1)

@@ -110,9 +110,15 @@ def cut(layer: np.ndarray, tile: Tile, side: int, *, smooth: bool = True) -> np.
     """
     cos, sin = np.cos(np.radians(tile.angle)), np.sin(np.radians(tile.angle))
     linear = np.array([[cos, -sin], [sin, cos]]) * [-1 if tile.mirrored else 1, 1] / tile.zoom
-    offset = np.array([tile.x, tile.y]) - 0.5 - linear @ np.full(2, (side - 1) / 2)
+    centre = np.array([tile.x, tile.y])
+    # OpenCV refuses a source with a side over 32,766 pixels, so it gets only the surroundings.
+    nearest = np.clip(centre, 0, layer.shape[1::-1])
+    margin = side / tile.zoom + np.abs(centre - nearest).max() + 1
+    left, top = np.maximum(nearest - margin, 0).astype(int)
+    right, bottom = (nearest + margin).astype(int)
+    offset = centre - (left, top) - 0.5 - linear @ np.full(2, (side - 1) / 2)
     pixels = cv2.warpAffine(
-        layer,
+        layer[top:bottom, left:right],
         np.column_stack([linear, offset]),
         (side, side),
         flags=(cv2.INTER_LINEAR if smooth else cv2.INTER_NEAREST) | cv2.WARP_INVERSE_MAP,

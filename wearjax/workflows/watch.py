@@ -98,7 +98,7 @@ def _look(
 def _samples(
     folder: Path, names: list[str], out: Path, um_per_px: float | None
 ) -> Iterable[Sample]:
-    if names and any(folder.glob("metadata.csv")):
+    if names and any(folder.rglob("metadata.csv")):
         wanted = set(names)
         listed = find_inputs([folder], um_per_px=um_per_px, exclude=out)
         return [sample for sample in listed if sample.name in wanted]
