@@ -4,6 +4,7 @@ import argparse
 import errno
 import importlib
 import io
+import logging
 import pkgutil
 import sys
 from collections.abc import Sequence
@@ -68,7 +69,16 @@ def main(arguments: argparse.Namespace) -> int:
         return 130
 
 
+def _without_late_orbax_errors(unraisable: "sys.UnraisableHookArgs") -> None:
+    """After a failed read or write, orbax's other requests end in tracebacks that add nothing."""
+    if str(unraisable.exc_value) != "Event loop is closed":
+        sys.__unraisablehook__(unraisable)
+
+
 def run() -> None:
+    sys.unraisablehook = _without_late_orbax_errors
+    # Orbax logs a traceback of each error that it goes on to raise.
+    logging.getLogger("absl").addFilter(lambda record: not record.exc_info)
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A log must show "Resuming" even if the run is killed, and a file name must never crash it.
         sys.stdout.reconfigure(errors="backslashreplace", line_buffering=True)
