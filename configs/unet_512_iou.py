@@ -2,7 +2,7 @@
 
     python -m wearjax.main DATA --config=configs/unet_512_iou.py
 
-It wants a GPU; docs/papers.md has its time and score. Without DATA it runs on generated images,
+It wants a GPU; docs/benchmarks.md times its step. Without DATA it runs on generated images,
 scaled down to about three minutes where there is no GPU.
 """
 
