@@ -35,7 +35,9 @@ def _executor(launch: ConfigDict, logs: Path) -> Any:
     try:
         import submitit
     except ImportError:
-        raise UserError("Slurm needs submitit. Run: pip install 'wearjax[slurm]'") from None
+        raise UserError(
+            "Slurm needs submitit. In wearjax's source folder, run: pip install '.[slurm]'"
+        ) from None
     cluster = launch.engine.removeprefix("submitit_")
     if cluster == "slurm" and not shutil.which("sbatch"):
         raise UserError(
