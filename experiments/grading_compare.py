@@ -81,7 +81,7 @@ def tabulate(workdir: Path) -> None:
         scores = summarise([tool for tools in sets for tool in tools])
         parts = sets if len(sets) > 1 else [[tool] for tool in sets[0]]
         each = ", ".join(f"{summarise(part)['accuracy']:.3f}" for part in parts)
-        cells = (f"{scores[score]:.5g}" for score in ("images", *SCORES))
+        cells = ("-" if scores[s] is None else f"{scores[s]:.5g}" for s in ("images", *SCORES))
         print(f"| {name} |", " | ".join(cells), f"| {each} |")
 
 
