@@ -13,9 +13,9 @@ from wearjax.errors import UserError
 from wearjax.inference.inputs import Picture, loose_image
 from wearjax.metrics.grading import YELLOW
 from wearjax.records import STATES, Grade, Image, WearClass
-from wearjax.tasks.grading import read_progress, state_at
+from wearjax.tasks.grading import state_at
 from wearjax.tasks.grading_paper import classify
-from wearjax.tasks.grading_plan import build_encoder, build_network, outputs_of
+from wearjax.tasks.grading_plan import apply_network, build_encoder, build_network
 from wearjax.training.task import Variables
 from wearjax.wear import familiarity
 from wearjax.wear.calibration import Calibration
@@ -63,12 +63,12 @@ class Grader:
         return Stream(self, WearFilter(calibration, starts_new=starts_new))
 
     def read(self, image: Image) -> Reading:
-        doubt = familiarity.doubt(self.card["reference"], familiarity.signature(image))
         inputs = self._encode(resize(image, self.card["size"])[None])
+        pending = apply_network(self.network, self.weights, inputs)  # runs during the next line
+        doubt = familiarity.doubt(self.card["reference"], familiarity.signature(image))
+        outputs, means = np.asarray(pending), self.card.get("means")
         if self._reads_progress:
-            (progress,) = read_progress(self.network, self.weights, inputs)
-            return Reading(round(float(progress), READING_DIGITS), doubt)
-        outputs, means = outputs_of(self.network, self.weights, inputs), self.card.get("means")
+            return Reading(round(float(outputs.mean()), READING_DIGITS), doubt)
         return Reading(float(classify(outputs, means)[0]), doubt, outputs[0] if means else None)
 
     def counted_as(self, state: int) -> int:

@@ -78,13 +78,13 @@ def in_chunks(function: Callable[[np.ndarray], jax.Array], inputs: np.ndarray) -
 
 
 @partial(jax.jit, static_argnums=0)
-def _apply(network: Ensemble, weights: Variables, inputs: np.ndarray) -> jax.Array:
+def apply_network(network: Ensemble, weights: Variables, inputs: np.ndarray) -> jax.Array:
     return jnp.asarray(network.apply(weights, inputs[:, None]))
 
 
 def outputs_of(network: Ensemble, weights: Variables, inputs: np.ndarray) -> np.ndarray:
     """Each member's output for each input, as (n, members, ...)."""
-    return in_chunks(partial(_apply, network, weights), inputs)
+    return in_chunks(partial(apply_network, network, weights), inputs)
 
 
 @partial(jax.jit, static_argnums=(0, 1))
