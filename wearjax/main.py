@@ -12,6 +12,7 @@ from collections.abc import Sequence
 from absl.flags import argparse_flags
 
 import wearjax.commands
+from wearjax.allocator import reuse_freed_memory
 from wearjax.errors import UserError
 
 COMMANDS = tuple(
@@ -76,6 +77,7 @@ def _without_late_orbax_errors(unraisable: "sys.UnraisableHookArgs") -> None:
 
 
 def run() -> None:
+    reuse_freed_memory()
     sys.unraisablehook = _without_late_orbax_errors
     # Orbax logs a traceback of each error that it goes on to raise.
     logging.getLogger("absl").addFilter(lambda record: not record.exc_info)

@@ -8,6 +8,7 @@ import sys
 import threading
 from contextlib import suppress
 
+from wearjax.allocator import reuse_freed_memory
 from wearjax.studies.jobs import Job, perform
 
 
@@ -22,6 +23,7 @@ def _receive(jobs: "queue.SimpleQueue[Job]") -> None:
 
 
 def main() -> None:
+    reuse_freed_memory()
     answers = os.dup(sys.stdout.fileno())
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
     jobs: queue.SimpleQueue[Job] = queue.SimpleQueue()

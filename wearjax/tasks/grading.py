@@ -18,8 +18,6 @@ from wearjax.tasks.grading_plan import build_network, initialise, outputs_of
 from wearjax.training.task import Task, Validation, Variables, compute_dtype
 from wearjax.wear.calibration import Series, calibrate
 
-DRAWS = 2**16  # grain takes milliseconds for each item of a short list that it shuffles
-
 
 @dataclass(frozen=True)
 class ProgressLoss:
@@ -56,7 +54,7 @@ def build_task(config: ConfigDict, pictures: Pictures) -> Task:
 
     return Task(
         partial(initialise, network, pictures.pixels.shape[1:]),
-        endless_examples(range(DRAWS), splicer, config.seed),
+        endless_examples(range(len(STATES)), splicer, config.seed),
         len(pictures.train),
         ProgressLoss(network),
         evaluate,

@@ -17,7 +17,7 @@ from wearjax.training.task import Task
 
 TRIAL_SHARE = 0.035
 MAX_TRIAL_SECONDS = 15.0
-CHECKPOINT_SECONDS = 0.15  # for a small network; larger ones take longer over everything else too
+CHECKPOINT_SECONDS = 0.3  # for a small network; larger ones take longer over everything else too
 
 
 @dataclass(frozen=True)
@@ -86,7 +86,7 @@ def steps_until(deadline: float, engine: Engine, config: ConfigDict) -> int:
 
     left = deadline - time.monotonic()
     if config.validation.count:
-        left -= config.validation.count * validation
+        left -= (config.validation.count + 1) * validation  # once more after the last step
     else:
         step += validation / steps_per_epoch(engine.task, config)
     (steps,) = hosts.as_on_lead(left / step)

@@ -1,0 +1,18 @@
+"""Keeping freed memory for the next step or image, in processes that are wearjax's own."""
+
+import ctypes
+import platform
+
+# From glibc's malloc.h.
+M_TRIM_THRESHOLD, M_MMAP_MAX, M_ARENA_MAX = -1, -4, -8
+KEPT_BYTES = 2**30
+
+
+def reuse_freed_memory() -> None:
+    """glibc hands large blocks back at once, and a step spends a fifth of its time on new pages.
+
+    Call it before any thread starts: only the main arena can keep blocks of any size.
+    """
+    if platform.libc_ver()[0] == "glibc":
+        for option, value in ((M_ARENA_MAX, 1), (M_MMAP_MAX, 0), (M_TRIM_THRESHOLD, KEPT_BYTES)):
+            ctypes.CDLL(None).mallopt(option, value)
