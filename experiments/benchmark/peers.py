@@ -23,7 +23,7 @@ def precision(bfloat16: bool) -> torch.autocast:
 def smp_unet(pretrained: bool) -> nn.Module:
     import segmentation_models_pytorch as smp
 
-    return placed(smp.Unet("tu-resnet18", encoder_weights="imagenet" if pretrained else None))
+    return placed(smp.Unet("tu-resnet18", encoder_weights=pretrained or None))
 
 
 def soft_iou(logits: torch.Tensor, target: torch.Tensor, axes: tuple[int, ...]) -> torch.Tensor:
