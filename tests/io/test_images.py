@@ -136,8 +136,9 @@ def test_any_size(tmp_path, size):
 
 @pytest.mark.parametrize(("unit", "per_unit"), [("um", 0.5), ("\\u00B5m", 0.5), ("mm", 500)])
 def test_imagej_scale(tmp_path, unit, per_unit):
-    options = {"resolution": (per_unit, per_unit / 2), "metadata": {"unit": unit}}
-    tifffile.imwrite(tmp_path / "a.tif", GREY, imagej=True, **options)
+    # Spelt out as ImageJ writes it, because tifffile's versions escape a unit differently.
+    options = {"description": f"ImageJ=1.54f\nunit={unit}\n", "metadata": None}
+    tifffile.imwrite(tmp_path / "a.tif", GREY, resolution=(per_unit, per_unit / 2), **options)
     assert embedded_scale(tmp_path / "a.tif") == pytest.approx((2, 4))
 
 

@@ -115,7 +115,7 @@ def _has_deep_colour(picture: PIL.Image.Image) -> bool:
     if picture.mode not in ("RGB", "RGBA"):
         return False
     if picture.format == "TIFF":
-        return np.max(picture.getexif().get(Tag.BitsPerSample, 8)) > 8
+        return int(np.max(picture.getexif().get(Tag.BitsPerSample, 8))) > 8
     return picture.format == "PNG" and ";16" in str(getattr(picture, "tile", ""))
 
 

@@ -170,4 +170,4 @@ def _without_alpha(colours: NDArray[np.uint8], alpha: NDArray[np.uint8]) -> NDAr
 def _is_photograph(colours: NDArray[np.uint8]) -> bool:
     rows = colours.reshape(-1, colours.shape[-1])
     _, counts = np.unique(rows[:: len(rows) // 4096 + 1], axis=0, return_counts=True)
-    return len(counts) > 2 * MAX_LEVELS and counts.max() < counts.sum() / 4
+    return len(counts) > 2 * MAX_LEVELS and bool(counts.max() < counts.sum() / 4)

@@ -87,7 +87,7 @@ def fit_robustly(points: Floats, normal: Floats, *, curved: bool) -> tuple[Arc, 
     arc = _arc_from(frame, trials[misses.argmin()])
     for _ in range(2):
         distances = np.abs(arc.locate(points)[1])
-        inliers = distances <= max(3 * _middle(distances), 0.75)
+        inliers = distances <= max(3 * float(_middle(distances)), 0.75)
         arc = fit_arc(points[inliers], arc.normal, curved=curved)
     return arc, float(_middle(np.abs(arc.locate(points)[1])))
 

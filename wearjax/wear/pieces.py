@@ -25,7 +25,8 @@ class Piece(NamedTuple):
 def find_boundaries(mask: Mask, pixel: Floats, least: float = 0) -> list[Floats]:
     """The outer boundaries of at least `least` pixels. `pixel` is a pixel's width and height."""
     contours, _ = cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)
-    return [(contour[:, 0] + 0.5) * pixel for contour in contours if len(contour) >= least]
+    corners = (np.asarray(contour[:, 0], np.float64) for contour in contours)
+    return [(points + 0.5) * pixel for points in corners if len(points) >= least]
 
 
 def find_pieces(mask: Mask, pixel: Floats, speck: float) -> list[Piece]:

@@ -112,6 +112,6 @@ def _look(grey: Plane, colours: Plane) -> list[float]:
         *aligned,
         spread,
         elongation,
-        variety,
-        tint,
+        float(variety),
+        float(tint),
     ]
