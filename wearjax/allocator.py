@@ -5,14 +5,14 @@ import platform
 
 # From glibc's malloc.h.
 M_TRIM_THRESHOLD, M_MMAP_MAX, M_ARENA_MAX = -1, -4, -8
-KEPT_BYTES = 2**30
+NEVER = -1
 
 
 def reuse_freed_memory() -> None:
-    """glibc hands large blocks back at once, and a step spends a fifth of its time on new pages.
+    """glibc hands large blocks back at once, and a step spends up to 40% of its time on new pages.
 
     Call it before any thread starts: only the main arena can keep blocks of any size.
     """
     if platform.libc_ver()[0] == "glibc":
-        for option, value in ((M_ARENA_MAX, 1), (M_MMAP_MAX, 0), (M_TRIM_THRESHOLD, KEPT_BYTES)):
+        for option, value in ((M_ARENA_MAX, 1), (M_MMAP_MAX, 0), (M_TRIM_THRESHOLD, NEVER)):
             ctypes.CDLL(None).mallopt(option, value)
