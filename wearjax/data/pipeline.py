@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from functools import lru_cache
 from typing import Any, TypeAlias, TypeVar
 
+import cv2
 import grain
 import numpy as np
 
@@ -38,11 +39,15 @@ def read_batches(
     # Batching after `to_iter_dataset` would make batches depend on the workers.
     batches = examples[host::hosts].batch(batch // hosts)[start:]
     options = grain.ReadOptions(num_threads=workers, prefetch_buffer_size=2 * workers)
+    # On tiles this small, OpenCV's own threads only take cores from the step.
+    opencv_threads = cv2.getNumThreads()
+    cv2.setNumThreads(1)
     iterator = iter(batches.to_iter_dataset(options))
     try:
         yield iterator
     finally:
         iterator.close()
+        cv2.setNumThreads(opencv_threads)
 
 
 def padded_batches(

@@ -1,6 +1,7 @@
 """A task bound to its optimiser and devices, and the timing that turns minutes into steps."""
 
 import itertools
+import statistics
 import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
@@ -15,7 +16,7 @@ from wearjax.training.step import Optimizer, State, Step, compile_step, devices_
 from wearjax.training.step import initial_state as with_optimizer
 from wearjax.training.task import Task
 
-TRIAL_SHARE = 0.035
+TRIAL_SHARE, TRIAL_ROUNDS = 0.04, 5
 MAX_TRIAL_SECONDS = 15.0
 CHECKPOINT_SECONDS = 0.3  # for a small network; larger ones take longer over everything else too
 
@@ -81,8 +82,12 @@ def steps_until(deadline: float, engine: Engine, config: ConfigDict) -> int:
 
         seconds_per_step(1)  # allocates
         trial = min(TRIAL_SHARE * (deadline - time.monotonic()), MAX_TRIAL_SECONDS)
-        (count,) = hosts.as_on_lead(max(trial / seconds_per_step(1), 1))
-        step = seconds_per_step(int(count))
+        paces = [seconds_per_step(1)]
+        (rounds,) = hosts.as_on_lead(min(max(trial / paces[0], 1), TRIAL_ROUNDS))
+        for _ in range(int(rounds)):
+            (count,) = hosts.as_on_lead(max(trial / rounds / paces[-1], 1))
+            paces.append(seconds_per_step(int(count)))
+        step = statistics.median(paces[1:])  # the first steps are slow, and so is a busy moment
 
     left = deadline - time.monotonic()
     if config.validation.count:
