@@ -20,7 +20,8 @@ import numpy as np
 from wearjax.synthetic.inserts import write_inserts
 from wearjax.training.checkpoints import load_weights
 
-SETTINGS = ("steps=300", "model.widths=(8,16)", "tile=64", "batch=4", "validation.count=12")
+NETWORK = ("model.name=fast", "model.widths=(8,16)")
+SETTINGS = (*NETWORK, "steps=300", "tile=64", "batch=4", "validation.count=12")
 
 
 def all_weights(workdir: Path) -> list[np.ndarray]:

@@ -19,7 +19,8 @@ settings.load_profile("seeded")
 @pytest.fixture(scope="session")
 def tiny():
     """Overrides for a small segmenter. Tests that keep to them share one compilation."""
-    return ("model.widths=(8,16)", "tile=64", "batch=4", "zoom=1", "optimizer.learning_rate=0.02")
+    model = "model.name=fast", "model.widths=(8,16)"
+    return (*model, "tile=64", "batch=4", "zoom=1", "optimizer.learning_rate=0.02")
 
 
 @pytest.fixture(scope="session")

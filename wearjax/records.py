@@ -1,6 +1,6 @@
 """The plain values that pass between readers, models, measurement and reports."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple, Protocol
@@ -76,12 +76,20 @@ class Dataset:
     problems: tuple[Problem, ...] = ()
 
 
+class Opinion(NamedTuple):
+    """What one member of an ensemble says of an image."""
+
+    mask: Callable[[], Mask]  # made on demand, so that a large image needs one at a time
+    errors: NDArray[np.float64]  # its held-out errors in the root of VBmax, in this image's pixels
+
+
 @dataclass(frozen=True)
 class Segmentation:
     """What a segmenter says of one image."""
 
     mask: Mask
     doubt: str | None = None  # why a person should look at this image
+    opinions: tuple[Opinion, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -38,8 +38,18 @@ def holds_run(folder: Path) -> bool:
     return (folder / RECORD).exists()
 
 
+def fold_folder(folder: Path, fold: int) -> Path:
+    """Where a run of several keeps that of one fold, counted from 0."""
+    return folder / f"fold{fold + 1}"
+
+
 def read_run(folder: Path) -> Run:
     path = folder / RECORD
+    if not path.is_file() and holds_run(fold_folder(folder, 0)):
+        raise UserError(
+            f"{folder} holds folds and no model of its own. If it is an ensemble, its training is "
+            f"not finished: run the same `train` command. Or give {fold_folder(folder, 0)}."
+        )
     if not path.is_file():
         raise UserError(
             f"{folder} is not a run: it has no {RECORD}. Give the --workdir of `train`."

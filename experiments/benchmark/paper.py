@@ -10,7 +10,8 @@ from unittest import mock
 from wearjax.config.segmentation import paper
 from wearjax.training.log import read_log
 from wearjax.training.loop import fit
-from wearjax.workflows import train
+from wearjax.workflows import one_run
+from wearjax.workflows.train import train
 
 WATCH = "nvidia-smi --query-gpu=utilization.gpu --format=csv,noheader,nounits --loop-ms=200"
 
@@ -31,8 +32,8 @@ def watched_fit(*given: object) -> None:
 
 def run(scratch: Path, arguments: argparse.Namespace) -> None:
     began = time.monotonic()
-    with mock.patch.object(train, "fit", watched_fit):
-        trained = train.train(paper(), scratch / "run", data=arguments.data)
+    with mock.patch.object(one_run, "fit", watched_fit):
+        trained = train(paper(), scratch / "run", data=arguments.data)
     last = read_log(trained.workdir)[-1]
     print(
         f"  {last['step']} steps in {last['attempt'] + 1} tries, {time.monotonic() - began:.0f} s"

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from wearjax.inference.windows import GRID, map_windows, spans
-from wearjax.models.unet import FastUNet, PaperUNet
+from wearjax.models.unet import ConvNeXtUNet, FastUNet, PaperUNet
 
 
 @given(st.integers(1, 60), st.integers(1, 8), st.integers(1, 24))
@@ -67,4 +67,19 @@ def test_the_stated_reach_covers_every_pixel_that_a_logit_depends_on(network, ne
     logits = np.asarray(jax.jit(network.apply)(weights, images))
     touched = (logits != logits[0, 0, 0]).any((1, 3))
     offsets = np.abs(np.arange(16 * stride) - centres[:, None])
+    assert network.reach - stride < offsets[touched].max() <= network.reach
+
+
+@pytest.mark.parametrize("levels", [2, 4])
+def test_the_pretrained_networks_reach_covers_every_pixel_too(levels):
+    network = ConvNeXtUNet(1, (2,) * levels)
+    stride, centre = network.stride, 512
+    images = np.full((stride // 4, stride, 2 * centre, 3), 128, "f4")
+    centres = centre + 4 * np.arange(len(images))
+    # Through normalisation a far pixel's effect vanishes in rounding, but a NaN goes everywhere.
+    images[np.arange(len(images)), :, centres] = np.nan
+    shapes = jax.eval_shape(network.init, jax.random.key(0), images)
+    weights = jax.tree.map(lambda x: np.ones(x.shape, "f4"), shapes)
+    touched = np.isnan(jax.jit(network.apply)(weights, images)).any((1, 3))
+    offsets = np.abs(np.arange(2 * centre) - centres[:, None] - 1.5) + 1.5
     assert network.reach - stride < offsets[touched].max() <= network.reach

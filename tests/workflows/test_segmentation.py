@@ -3,12 +3,14 @@
 import csv
 import json
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import PIL.Image
 import pytest
 
 import wearjax
+from tests.models.pretrained import write_convnext
 from wearjax import rundir
 from wearjax.main import main, parse
 from wearjax.training.log import read_log
@@ -109,6 +111,35 @@ def test_a_warm_start_begins_where_the_other_run_ended(segmenter_run, inserts, t
         None, tmp_path, data=inserts, overrides=[*tiny, "steps=2", f"init_from={segmenter_run}"]
     )
     assert read_log(tmp_path)[0]["loss"] < 0.7 * read_log(segmenter_run)[0]["loss"]
+
+
+def test_a_failed_download_says_how_to_go_on_and_that_works(inserts, tiny, tmp_path, capsys):
+    settings = flags([setting for setting in tiny if "model.name" not in setting])
+    words = inserts, f"--workdir={tmp_path}", *settings, "--config.steps=1"
+    assert command(*words, "--config.model.weights=nobody/nothing") == 1
+    assert "--config.model.name=fast" in capsys.readouterr().err
+    assert command(*words, "--config.model.name=fast") == 0
+
+
+def test_a_pretrained_run_starts_from_the_file_and_then_needs_it_no_more(inserts, tiny, tmp_path):
+    tensors = write_convnext(tmp_path)
+    settings = [*tiny, "model.name=convnext", f"model.weights={tmp_path}", "steps=30"]
+    settings += ["optimizer.pretrained_share=0.01", "validation.count=1"]
+    run = wearjax.train(None, tmp_path / "run", data=inserts, overrides=settings).workdir
+    (tmp_path / "model.safetensors").unlink()
+    rundir.write_run(run, replace(rundir.read_run(run), finished=False))
+    weights = wearjax.load(wearjax.train(None, run, data=inserts, overrides=settings)).weights
+    moved = weights["params"]["pretrained"]["stem-1"]["scale"] - tensors["stem.1.weight"]
+    assert 0 < np.abs(moved).max() < 30 * 0.02 * 0.01
+    fixed = weights["frozen"]["pretrained"]["stages-0-blocks-0-conv_dw"]["kernel"]
+    given = tensors["stages.0.blocks.0.conv_dw.weight"]
+    np.testing.assert_allclose(fixed, given.transpose(2, 3, 1, 0), rtol=1e-5)
+    assert read_log(run)[-1]["loss"] < read_log(run)[0]["loss"]
+
+
+def test_mirroring_is_refused_for_a_network_that_never_sees_mirror_images(inserts, tmp_path):
+    with pytest.raises(wearjax.UserError, match=r"augment\.flip"):
+        wearjax.train(None, tmp_path, data=inserts, overrides=["mirror=true", "augment.flip=0"])
 
 
 def test_an_untrained_model_calls_nothing_green(inserts, tiny, tmp_path):

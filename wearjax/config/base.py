@@ -28,6 +28,7 @@ def base(task: str, name: str) -> ConfigDict:
                 "weight_decay": 0.0,
                 "schedule": "constant",
                 "average": 0.0,  # decay of the moving average of the weights; 0 is none
+                "pretrained_share": 0.2,  # of the learning rate, for a pretrained encoder
             },
             "split": {
                 "by": "auto",

@@ -15,6 +15,7 @@ PAPER_AUGMENTATION = {
     "full": _STILL
     | {"rotation": 90.0, "shift": 0.3, "contrast": 0.2, "brightness": 0.2, "blur": 1.0},
 }
+NO_DOWNLOAD = "model.name=fast"
 
 
 def recommended() -> ConfigDict:
@@ -22,11 +23,14 @@ def recommended() -> ConfigDict:
     config.classes = "apart"  # or "joined", or the name of the one class to learn
     config.loss = "iou_plus_cross_entropy"
     config.model = {
-        "name": "fast",
+        "name": "convnext",
+        "weights": "timm/convnext_atto.d2_in1k",  # a Hugging Face name, a folder or a file
         "widths": (32, 64, 96, 128),
         "batch_norm": True,
         "momentum": 0.9,
     }
+    config.ensemble = placeholder(int)  # train this many folds, and predict with them all
+    config.mirror = False  # average each prediction with that for the mirror image
     config.zoom = placeholder(float)  # working pixels per image pixel
     config.tile = placeholder(int)
     config.cutter = "random"  # fresh tiles at each step, or the "paper"'s fixed ones
@@ -34,18 +38,27 @@ def recommended() -> ConfigDict:
     config.augment = _STILL | {
         "rotation": 20.0,
         "shift": 0.35,
-        "zoom": 0.2,
-        "contrast": 0.25,
-        "brightness": 0.25,
-        "gamma": 0.2,
-        "tint": 0.05,
+        "zoom": 0.3,
+        "contrast": 0.45,
+        "brightness": 0.45,
+        "gamma": 0.35,
+        "tint": 0.09,
+        "flip": 0.25,
     }
     config.optimizer.update(
         name="muon", learning_rate=5e-3, weight_decay=0.05, schedule="linear", average=0.99
     )
     config.validation.count = 8
     config.split.rejoin_at = 0.6
+    config.demonstration = (NO_DOWNLOAD,)
     return config.lock()
+
+
+def best_quality() -> ConfigDict:
+    config = recommended()
+    config.update(name="best_quality", ensemble=5, mirror=True)
+    config.augment.flip = 0.5
+    return config
 
 
 def paper(

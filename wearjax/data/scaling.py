@@ -16,12 +16,16 @@ class WorkingScale(NamedTuple):
     zoom: float  # working pixels per pixel of a typical training image
     trained_at: Scale | None  # that image's scale, where it is known
 
-    def size(self, size: tuple[int, ...], scale: Scale | None) -> tuple[int, int]:
-        """The working height and width of an image. Another known scale is resampled."""
-        zoom_x = zoom_y = self.zoom
+    def zooms(self, scale: Scale | None) -> tuple[float, float]:
+        """Along an image's height and width. Another known scale is resampled."""
         if scale and self.trained_at:
-            zoom_x *= scale.x / self.trained_at.x
-            zoom_y *= scale.y / self.trained_at.y
+            x, y = self.trained_at
+            return self.zoom * (scale.y / y), self.zoom * (scale.x / x)
+        return self.zoom, self.zoom
+
+    def size(self, size: tuple[int, ...], scale: Scale | None) -> tuple[int, int]:
+        """The working height and width of an image."""
+        zoom_y, zoom_x = self.zooms(scale)
         height, width = max(1, round(size[0] * zoom_y)), max(1, round(size[1] * zoom_x))
         if max(zoom_x, zoom_y) > MAX_ZOOM or height * width > MAX_PIXELS:
             raise UserError(

@@ -1,9 +1,10 @@
 """A trained segmenter, applied to whole images."""
 
-from collections.abc import Mapping
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial, reduce
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import cv2
 import jax
@@ -17,7 +18,7 @@ from wearjax.losses import wear_probabilities
 from wearjax.models.unet import Network
 from wearjax.records import Image, Mask, Scale, Segmentation, WearClass
 from wearjax.results.options import DEFAULT_OPTIONS, MeasureOptions
-from wearjax.results.rows import Row, mask_row, measure_sample
+from wearjax.results.rows import Row, interval_columns, mask_row, measure_sample
 from wearjax.tasks.segmentation_plan import Plan
 from wearjax.training.task import Variables
 from wearjax.wear import familiarity
@@ -40,6 +41,12 @@ class Prediction:
         return self.row["vb_max_um"]
 
     @property
+    def vb_max_interval_um(self) -> tuple[float, float] | None:
+        """Only an ensemble gives one."""
+        low, high = (self.row.get(f"vb_max_um_{end}") for end in ("low", "high"))
+        return None if low is None or high is None else (low, high)
+
+    @property
     def state(self) -> str | None:
         return self.row["state"]
 
@@ -48,19 +55,29 @@ class Prediction:
         return self.row["needs_review"]
 
 
-@partial(jax.jit, static_argnums=0)
-def window_probabilities(network: Network, weights: Variables, window: Image) -> jax.Array:
-    logits = jnp.asarray(network.apply(weights, window[None]))
-    return jnp.round(CERTAIN * wear_probabilities(logits)[0]).astype(jnp.uint8)
+@partial(jax.jit, static_argnums=(0, 1))
+def window_probabilities(
+    network: Network, mirror: bool, weights: Variables, window: Image
+) -> jax.Array:
+    def wear(pixels: Any) -> jax.Array:
+        return wear_probabilities(jnp.asarray(network.apply(weights, pixels[None])))[0]
+
+    found = wear(window)
+    if mirror:
+        found = (found + jnp.flip(wear(jnp.flip(window, 1)), 1)) / 2
+    return jnp.round(CERTAIN * found).astype(jnp.uint8)
 
 
-@dataclass(frozen=True, eq=False)
-class Segmenter:
-    network: Network
-    weights: Variables
-    plan: Plan
-    reference: Mapping[str, Any]  # what the training images looked like
-    score: float | None  # the IoU on the validation tiles; None until the run is finished
+class MaskModel(ABC):
+    """What one segmenter and an ensemble of them have in common."""
+
+    if TYPE_CHECKING:  # at run time, a property here would hide a dataclass's field
+
+        @property
+        def plan(self) -> Plan: ...
+
+    @abstractmethod
+    def segment(self, image: Image, scale: Scale | None = None) -> Segmentation: ...
 
     @property
     def classes(self) -> tuple[WearClass, ...]:
@@ -78,36 +95,62 @@ class Segmenter:
         sample, pixels = loose_image(image, um_per_px)
         found = self.segment(pixels, sample.scale)
         measured = measure_sample(sample, pixels, found.mask, self.classes, options)
-        row = mask_row(sample, measured, self.classes, options.limits, doubt=found.doubt)
+        bounds = interval_columns(sample, pixels, found.opinions, measured, options)
+        row = mask_row(
+            sample, measured, self.classes, options.limits, doubt=found.doubt, columns=bounds
+        )
         return Prediction(found.mask, measured, row)
 
+    def mask_of(self, probabilities: np.ndarray, size: tuple[int, ...]) -> Mask:
+        """From the working scale to an image's size, without specks."""
+        kept = probabilities.copy()
+        kept[_specks(_any_wear(probabilities), self.plan.speck_area)] = 0
+        return most_likely(kept, size)
+
+    def _decide(
+        self, probabilities: np.ndarray, image: Image, sources: Sequence["Segmenter"]
+    ) -> Segmentation:
+        doubt = _distrust(sources, image)
+        if not doubt and _is_unsure(_any_wear(probabilities), self.plan.speck_area):
+            doubt = "the model is unsure where the wear is"
+        return Segmentation(self.mask_of(probabilities, image.shape), doubt)
+
+
+@dataclass(frozen=True, eq=False)
+class Segmenter(MaskModel):
+    network: Network
+    weights: Variables
+    plan: Plan
+    reference: Mapping[str, Any]  # what the training images looked like
+    score: float | None  # the IoU on the validation tiles; None until the run is finished
+    mirror: bool = False  # whether to average with the prediction for the mirror image
+
     def segment(self, image: Image, scale: Scale | None = None) -> Segmentation:
-        probabilities = self.probabilities(image, scale)
-        wear = _any_wear(probabilities)
-        doubt = self._doubt(image, wear)
-        probabilities[_specks(wear, self.plan.speck_area)] = 0
-        return Segmentation(most_likely(probabilities, image.shape), doubt)
+        return self._decide(self.probabilities(image, scale), image, [self])
 
     def probabilities(self, image: Image, scale: Scale | None = None) -> np.ndarray:
         """Of each wear class, out of 255, at the working scale."""
         return map_windows(
-            partial(window_probabilities, self.network, self.weights),
+            partial(window_probabilities, self.network, self.mirror, self.weights),
             resize(image, self.plan.scale.size(image.shape, scale)),
             limit=self.network.window,
             reach=self.network.reach,
             stride=self.network.stride,
         )
 
-    def _doubt(self, image: Image, wear: np.ndarray) -> str | None:
-        if unfamiliar := familiarity.doubt(self.reference, familiarity.signature(image)):
-            return unfamiliar
-        if self.score is None:
-            return "the model's training is not finished"
-        if self.score < LEAST_SCORE:
-            return "the model did poorly on validation; train it for longer, or on more images"
-        if _is_unsure(wear, self.plan.speck_area):
-            return "the model is unsure where the wear is"
-        return None
+
+def _distrust(models: Sequence[Segmenter], image: Image) -> str | None:
+    """A picture is familiar to several models if it is to one of them."""
+    signature = familiarity.signature(image)
+    doubts = [familiarity.doubt(model.reference, signature) for model in models]
+    if all(doubts):
+        return doubts[0]
+    scores = [model.score for model in models if model.score is not None]
+    if len(scores) < len(models):
+        return "the model's training is not finished"
+    if np.mean(scores) < LEAST_SCORE:
+        return "the model did poorly on validation; train it for longer, or on more images"
+    return None
 
 
 def _any_wear(probabilities: np.ndarray) -> np.ndarray:

@@ -10,6 +10,7 @@ from jax import Array
 from jax.typing import DTypeLike
 
 DEVICE_AXIS = "devices"  # the name of the axis that the training step is mapped over
+PRETRAINED = "pretrained"  # the name of a network's module that learns at a lower rate
 
 
 def _blocks(x: Array, size: int) -> Array:

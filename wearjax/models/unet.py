@@ -5,6 +5,7 @@ size. A logit depends on no pixel further away than `reach`, which is what makes
 `window` is the side of the largest piece to predict at once, which bounds the memory.
 """
 
+from collections.abc import Callable
 from typing import ClassVar
 
 import flax.linen as nn
@@ -12,7 +13,18 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import DTypeLike
 
-from wearjax.models.layers import UpConv, batch_norm, depth_to_space, max_pool, space_to_depth
+from wearjax.models import convnext
+from wearjax.models.convolutions import convolve, convolve_3x3
+from wearjax.models.layers import (
+    PRETRAINED,
+    UpConv,
+    batch_norm,
+    depth_to_space,
+    max_pool,
+    space_to_depth,
+)
+
+Convolution = Callable[[Array, int, int], Array]  # of an input, its new width and the filter's side
 
 
 class PaperUNet(nn.Module):
@@ -37,7 +49,14 @@ class PaperUNet(nn.Module):
     def __call__(self, images: Array, train: bool = False) -> Array:
         def conv(x: Array, width: int, size: int) -> Array:
             glorot = nn.initializers.glorot_uniform()
-            return nn.Conv(width, (size, size), kernel_init=glorot, dtype=self.dtype)(x)
+            operation = convolve_3x3 if size == 3 else convolve
+            return nn.Conv(
+                width,
+                (size, size),
+                kernel_init=glorot,
+                dtype=self.dtype,
+                conv_general_dilated=lambda x, kernel, *_, **__: operation(x, kernel),
+            )(x)
 
         def block(x: Array, width: int) -> Array:
             for _ in range(2):
@@ -88,22 +107,49 @@ class FastUNet(nn.Module):
             return batch_norm(train, self.momentum, self.dtype)(x) if self.batch_norm else x
 
         x = space_to_depth(images, 4).astype(self.dtype) / 64 - 2
-        skips: list[Array] = []
-        for width in self.widths:
-            x = nn.relu(conv(space_to_depth(x, 2), width, 1) if skips else conv(x, width, 3))
-            x = nn.relu(x + conv(nn.relu(conv(x, width, 3)), width, 3))
-            skips.append(x)
+        skips = self._first_levels(images, x, conv)
+        for width in self.widths[len(skips) :]:
+            x = conv(space_to_depth(skips[-1], 2), width, 1) if skips else conv(x, width, 3)
+            x = nn.relu(x)
+            skips.append(nn.relu(x + conv(nn.relu(conv(x, width, 3)), width, 3)))
+        x = skips[-1]
         for skip in reversed(skips[:-1]):
             width = skip.shape[-1]
             x = skip + conv(x, width, 1).repeat(2, 1).repeat(2, 2)
             x = nn.relu(conv(x, width, 3))
         # Wear is rare: starting near 5% spares the first steps from learning that.
         prior = jnp.array([-3.0] if self.logits == 1 else [3.0] + [0.0] * (self.logits - 1))
-        x = nn.Conv(16 * self.logits, (3, 3), kernel_init=nn.initializers.zeros, dtype=self.dtype)(
-            x
-        )
-        return depth_to_space(x, 4).astype(jnp.float32) + prior
+        zeros = nn.initializers.zeros
+        head = nn.Conv(16 * self.logits, (3, 3), kernel_init=zeros, dtype=self.dtype)
+        return depth_to_space(head(x), 4).astype(jnp.float32) + prior
+
+    @nn.nowrap
+    def _first_levels(self, images: Array, folded: Array, conv: Convolution) -> list[Array]:
+        """Those that a pretrained encoder gives."""
+        return []
+
+
+class ConvNeXtUNet(FastUNet):
+    """A `FastUNet` with its first three levels from an ImageNet ConvNeXt."""
+
+    @property
+    def reach(self) -> int:
+        blocks = [count for _, count in convnext.STAGES[: len(self.widths)]]
+        # A stage's filters replace a level's two 3x3 convolutions, and the stem looks less far.
+        radii = [count * (convnext.FILTER // 2) - 2 for count in blocks]
+        return super().reach - 4 + sum(radius * 4 * 2**level for level, radius in enumerate(radii))
+
+    @nn.nowrap
+    def _first_levels(self, images: Array, folded: Array, conv: Convolution) -> list[Array]:
+        encoder = convnext.ConvNeXt(len(self.widths), self.dtype, name=PRETRAINED)
+        levels = [conv(x, width, 1) for x, width in zip(encoder(images), self.widths, strict=False)]
+        # The encoder normalises each pixel's features, and so loses how bright it is.
+        return [levels[0] + conv(folded, self.widths[0], 1), *levels[1:]]
 
 
 Network = PaperUNet | FastUNet
-NETWORKS: dict[str, type[Network]] = {"paper": PaperUNet, "fast": FastUNet}
+NETWORKS: dict[str, type[Network]] = {
+    "convnext": ConvNeXtUNet,
+    "fast": FastUNet,
+    "paper": PaperUNet,
+}

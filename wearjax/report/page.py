@@ -12,6 +12,7 @@ from wearjax.report.charts import round_step
 from wearjax.report.figures import FigureStore
 from wearjax.report.plots import Row
 from wearjax.report.shell import number, render_page
+from wearjax.wear.interval import COVERAGE_PERCENT
 from wearjax.wear.life import Tool
 from wearjax.wear.verdict import Limits
 
@@ -28,6 +29,8 @@ HEADINGS = {
     "flute": "Flute",
     "time": "Time",
     "vb_max_um": "VBmax µm",
+    "vb_max_um_low": "From µm",
+    "vb_max_um_high": "To µm",
     "vb_max_um_true": "True µm",
     "vb_mean_um": "Mean µm",
     "vb_max_px": "VBmax px",
@@ -93,6 +96,7 @@ def results_page(
         error_chart=plots.width_errors(rows, error_unit, errors) if error_unit and errors else None,
         training=plots.training_curves(history),
         states=STATES,
+        coverage=COVERAGE_PERCENT,
         units=plots.UNITS,
         width_profile=plots.width_profile,
         round_step=round_step,

@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from wearjax.records import STATES, Grade, Image, Mask, Sample, WearClass
+from wearjax.records import STATES, Grade, Image, Mask, Opinion, Sample, WearClass
 from wearjax.results.options import MeasureOptions
+from wearjax.wear.interval import width_interval
 from wearjax.wear.measurement import Measurement, Widths, measure_wear
 from wearjax.wear.verdict import Limits, Verdict, judge, state_of_wear, worst_state
 
@@ -21,7 +22,8 @@ COLUMNS = (
 )
 _RESERVED = re.compile(
     r"mask|overlay|failed|iou|state_true|um_per_px_y|p_(green|yellow|red)"
-    r"|(vb_(max|mean|p80|p95)|worn_length|wear_area|built_up_(height|area))_(px|um2?)(_true)?"
+    r"|(vb_(max|mean|p80|p95)|worn_length|wear_area|built_up_(height|area))_(px|um2?)"
+    r"(_true|_low|_high)?"
 )
 
 
@@ -44,6 +46,29 @@ def measure_sample(
         edge_angle=options.edge_angle,
         class_count=max(1, len(classes)),
     )
+
+
+def interval_columns(
+    sample: Sample,
+    image: Image | None,
+    opinions: Sequence[Opinion],
+    measured: Measurement,
+    options: MeasureOptions,
+) -> Row:
+    """The interval around the VBmax that was `measured` on an ensemble's joint mask."""
+    if not opinions or measured.px.joined.vb_max is None:
+        return {}
+    members = [measure_sample(sample, image, opinion.mask(), (), options) for opinion in opinions]
+    pixel_sizes = {"px": 1.0} | ({"um": np.sqrt(np.prod(sample.scale))} if sample.scale else {})
+    columns: Row = {}
+    for unit, pixel_size in pixel_sizes.items():
+        estimate, *own = (getattr(m, unit).joined.vb_max for m in (measured, *members))
+        widths = [estimate if width is None else width for width in own]
+        errors = [opinion.errors * np.sqrt(pixel_size) for opinion in opinions]
+        if bounds := width_interval(estimate, widths, errors):
+            columns[f"vb_max_{unit}_low"] = _rounded(bounds[0], 2)
+            columns[f"vb_max_{unit}_high"] = _rounded(bounds[1], 2)
+    return columns
 
 
 def mask_row(

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from wearjax.metrics.agreement import agreement
 from wearjax.results.rows import Row
 
@@ -19,6 +21,8 @@ def width_scores(rows: Sequence[Row]) -> dict[str, Any]:
                 "images": len(complete),
                 **{key: value and round(value, 2) for key, value in errors._asdict().items()},
             }
+        if bounded := [row for row in rows if _has_interval_and_truth(row, unit)]:
+            scores[f"vb_interval_{unit}"] = _interval_scores(bounded, unit)
     if judged := [row for row in rows if row["state"] and row["state_true"]]:
         scores["verdicts_compared"] = len(judged)
         scores["verdicts_that_disagree"] = [
@@ -27,3 +31,18 @@ def width_scores(rows: Sequence[Row]) -> dict[str, Any]:
             if row["state"] != row["state_true"]
         ]
     return scores
+
+
+def _has_interval_and_truth(row: Row, unit: str) -> bool:
+    return all(row.get(f"vb_max_{unit}_{part}") is not None for part in ("low", "true"))
+
+
+def _interval_scores(rows: Sequence[Row], unit: str) -> dict[str, Any]:
+    low, true, high = (
+        np.array([row[f"vb_max_{unit}_{part}"] for row in rows]) for part in ("low", "true", "high")
+    )
+    return {
+        "images": len(rows),
+        "coverage": round(float(np.mean((low <= true) & (true <= high))), 3),
+        "median_width": round(float(np.median(high - low)), 2),
+    }

@@ -95,6 +95,7 @@ class ResultWriter:
         true = (
             None if truth is None else rows.measure_sample(sample, image, truth, classes, options)
         )
+        bounds = rows.interval_columns(sample, image, segmentation.opinions, measured, options)
         row = rows.mask_row(
             sample,
             measured,
@@ -102,7 +103,12 @@ class ResultWriter:
             options.limits,
             doubt=segmentation.doubt,
             true=true,
-            columns={**(columns or {}), "mask": files["mask"], "overlay": files["overlay"]},
+            columns={
+                **bounds,
+                **(columns or {}),
+                "mask": files["mask"],
+                "overlay": files["overlay"],
+            },
         )
         if image is None:
             image = np.zeros((*mask.shape, 3), np.uint8)

@@ -23,7 +23,7 @@ from wearjax.report.overlay import draw_overlay, jpeg, reduced
 from wearjax.training import hosts
 from wearjax.training.log import read_log
 from wearjax.workflows.kinds import open_run
-from wearjax.workflows.train import train_on_split
+from wearjax.workflows.one_run import train_on_split
 
 PICTURES = 4  # test images in the figure of predictions, as in the paper
 PICTURE_PIXELS = 600_000

@@ -21,6 +21,7 @@ from wearjax.models.unet import NETWORKS, Network
 from wearjax.records import Mask, Sample, Scale, WearClass
 
 WORKING_WIDTH = 20  # pixels across a typical wear land, as the network sees it
+FINE_WIDTH, FINE_SIDE = 32, 512  # finer gains a little, and costs little where images are small
 LEAST_WORKING_SIDE = 128
 TILE = 192
 CPU_BATCH, ACCELERATOR_BATCH = 4, 16
@@ -90,7 +91,7 @@ class Plan:
 
 
 def build_network(config: ConfigDict, plan: Plan, dtype: DTypeLike) -> Network:
-    settings = config.model.to_dict()
+    settings = {name: value for name, value in config.model.items() if name != "weights"}
     logits = len(plan.classes) + (len(plan.classes) > 1)
     return NETWORKS[settings.pop("name")](logits=logits, dtype=dtype, **settings)
 
@@ -103,6 +104,11 @@ def plan_run(
 ) -> tuple[ConfigDict, Plan]:
     """Fill in the settings left open, from the training images alone."""
     validate(config, RULES)
+    if config.mirror and not config.augment.flip:
+        raise UserError(
+            "The setting mirror needs a network that has seen mirror images. Add "
+            "--config.augment.flip=0.5."
+        )
     config = deepcopy(config)
     classes = _predicted_classes(config.classes, labelled)
     scales = [sample.scale for sample in samples if sample.scale]
@@ -128,7 +134,9 @@ def plan_run(
     if config.zoom is None:
         widths = np.array([facts[s.name].wear_width_px * relative(s) for s in samples])
         side = np.median([min(facts[s.name].size) * relative(s) for s in samples])
-        zoom = max(WORKING_WIDTH / np.median(widths[areas > 0]), LEAST_WORKING_SIDE / side)
+        width = np.median(widths[areas > 0])
+        zoom = np.clip(FINE_SIDE / side, WORKING_WIDTH / width, FINE_WIDTH / width)
+        zoom = max(zoom, LEAST_WORKING_SIDE / side)
         config.zoom = round(float(np.clip(zoom, 0.02, 1)), 2)
     speck_area = SPECK_SHARE * np.percentile(areas[areas > 0], 10) * config.zoom**2
     plan = Plan(

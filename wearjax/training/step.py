@@ -12,7 +12,7 @@ import psutil
 
 from wearjax.data.pipeline import Batch
 from wearjax.errors import UserError
-from wearjax.models.layers import DEVICE_AXIS
+from wearjax.models.layers import DEVICE_AXIS, PRETRAINED
 from wearjax.training.task import Loss, Variables
 
 
@@ -21,6 +21,7 @@ class Optimizer(NamedTuple):
     epsilon: float
     weight_decay: float
     average: float
+    pretrained_share: float = 1.0  # of the learning rate
 
 
 class State(NamedTuple):
@@ -82,7 +83,11 @@ def _update(
     value, gradient = jax.lax.pmean((value, gradient), DEVICE_AXIS)
 
     updates, optimizer_state = _transformation(optimizer).update(gradient, state.optimizer, params)
-    params = jax.tree.map(lambda weight, update: weight + rate * update, params, updates)
+    shares = {PRETRAINED: optimizer.pretrained_share}
+    params = {
+        name: optax.tree.add_scale(module, rate * shares.get(name, 1), updates[name])
+        for name, module in params.items()
+    }
     variables = state.variables | dict(collections) | {"params": params}
     # A bad gradient shows in this step's loss, before the weights that it spoilt can be saved.
     value = jnp.where(jnp.isfinite(optax.tree.sum(gradient)), value, jnp.nan)

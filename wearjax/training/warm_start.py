@@ -5,6 +5,7 @@ from pathlib import Path
 from flax import traverse_util
 
 from wearjax.errors import UserError
+from wearjax.rundir import fold_folder, holds_run, read_run
 from wearjax.training.checkpoints import load_weights
 from wearjax.training.task import Variables
 
@@ -12,7 +13,12 @@ LEAST_SHARED = 0.8
 
 
 def adopt_weights(fresh: Variables, run: Path) -> Variables:
-    """The run's weights wherever they fit. A head for other classes stays fresh."""
+    """The run's weights wherever they fit. A head for other classes stays fresh.
+
+    An ensemble gives its first member's.
+    """
+    if holds_run(run) and read_run(run).config.get("ensemble"):
+        run = fold_folder(run, 0)
     earlier = traverse_util.flatten_dict(load_weights(run))
     weights = traverse_util.flatten_dict(fresh)
     fitting = {

@@ -6,7 +6,8 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from wearjax.config.loading import recommended
+from wearjax.config.loading import recommended, with_overrides
+from wearjax.config.segmentation import NO_DOWNLOAD
 from wearjax.report.shell import render_page
 from wearjax.results.folder import OutputFolder
 from wearjax.synthetic.holes import write_holes
@@ -26,6 +27,7 @@ class Part(NamedTuple):
     share: float  # of the minutes
     write_known: Callable[[Path], object]
     write_unseen: Callable[[Path], object]
+    settings: tuple[str, ...] = ()
 
 
 PARTS = (
@@ -36,6 +38,7 @@ PARTS = (
         0.6,
         write_inserts,
         partial(write_inserts, seed=1, tools=2, images_per_tool=8),
+        (NO_DOWNLOAD,),
     ),
     Part(
         "drills",
@@ -58,7 +61,8 @@ def demo(workdir: Path, minutes: float = MINUTES) -> Path:
         started, home = time.monotonic(), workdir / part.name
         known = generate_once(home / "training-data", part.write_known)
         unseen = generate_once(home / "unseen-data", part.write_unseen)
-        config, budget = recommended(part.task), part.share * minutes
+        config = with_overrides(recommended(part.task), part.settings)
+        budget = part.share * minutes
         run = train(config, home / "run", data=known, minutes=budget, started=started)
         results = evaluate(run, unseen, home / "results")
         scores = headline(kind_of(part.task), results)

@@ -9,8 +9,10 @@ import jax
 
 from wearjax.errors import UserError
 from wearjax.files import write_atomically
+from wearjax.inference.ensemble import SegmenterEnsemble
 from wearjax.inference.segmenter import LEAST_SCORE, Segmenter
 from wearjax.io.scale import given_scale
+from wearjax.rundir import fold_folder
 from wearjax.workflows.predict import Location, load
 
 # Protobuf writes fields in order: two bytes for the format's version, then the producer's name.
@@ -39,6 +41,11 @@ def export(run: Location, out: Location, *, um_per_px: float | None = None) -> E
     path, scale = Path(out), given_scale(um_per_px)
     _require_replaceable(path)
     model = load(run)
+    if isinstance(model, SegmenterEnsemble):
+        raise UserError(
+            f"{run} is an ensemble, and a file holds one network. Export a member, such as "
+            f"{fold_folder(Path(run), 0)}, or a run without --config.ensemble."
+        )
     kind = segmenter if isinstance(model, Segmenter) else grader
     metadata = kind.describe(model, scale)
     content = kind.build(model, scale).serialise(metadata)

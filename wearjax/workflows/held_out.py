@@ -1,21 +1,25 @@
 """A grader's scores with each tool held out in turn."""
 
+import time
 from collections.abc import Sequence
 from copy import deepcopy
 
 from ml_collections import ConfigDict
 
+from wearjax import rundir
 from wearjax.config.grading import PAPER_WINDOWS
+from wearjax.config.validation import SHARED_RULES, validate
 from wearjax.data.series import series_of
 from wearjax.errors import UserError
 from wearjax.io.folder import read_dataset
 from wearjax.io.problems import raise_if_fatal
 from wearjax.results.summary import Results
 from wearjax.results.writer import ResultWriter
+from wearjax.training import hosts
 from wearjax.workflows import grading, run_setup
 from wearjax.workflows.kinds import headline, kind_of
+from wearjax.workflows.one_run import open_job, train_job
 from wearjax.workflows.predict import Location, load, output_folder
-from wearjax.workflows.train import train
 
 
 def score_each_tool(
@@ -30,6 +34,8 @@ def score_each_tool(
     The runs are `workdir/fold1` and so on, and resume like any other. `config.minutes` applies to
     each. Validation comes from the other tools, so a held-out tool decides nothing.
     """
+    hosts.set_up_jax()
+    validate(config, SHARED_RULES)
     workdir, config = output_folder(workdir), deepcopy(config)
     config.each_tool = False
     notes = ["Each tool is graded by a model that neither trained nor validated on it."]
@@ -58,7 +64,8 @@ def score_each_tool(
     for number, tool in enumerate(tools, 1):
         print(f"Holding out {tool} ({number} of {len(tools)})")
         config.split.test_tool = tool
-        run = train(config, workdir / f"fold{number}")
+        started = time.monotonic()
+        run = train_job(open_job(config, rundir.fold_folder(workdir, number - 1)), started)
         own = [sample for sample in samples if sample.tool == tool]
         scored += grading.score_series(load(run), own, writer, windows)
     metrics = grading.pooled_scores(scored)

@@ -18,6 +18,7 @@ from wearjax.config.loading import restore_config
 from wearjax.data.cache import ArrayCache
 from wearjax.data.checks import Findings
 from wearjax.data.splits import Split
+from wearjax.inference.ensemble import SegmenterEnsemble
 from wearjax.records import Dataset, Sample, WearClass
 from wearjax.results.summary import Results
 from wearjax.results.writer import ResultWriter
@@ -34,6 +35,8 @@ class Prepared:
     task: Task
     # Card entries that need the trained weights (the best on validation), such as a calibration.
     conclude: Callable[[Variables], Card] = lambda weights: {}
+    # What becomes of fresh weights, unless an earlier run gives the start. A resumed run skips it.
+    start: Callable[[Variables], Variables] = lambda weights: weights
 
 
 class Model(Protocol):
@@ -90,8 +93,11 @@ def open_run(folder: Path, *, validated: bool = False) -> tuple[Kind, Any]:
     hosts.set_up_jax()
     run = rundir.read_run(folder)
     config = restore_config(run.config)
-    weights = checkpoints.load_weights(folder, validated=validated)
     kind = kind_of(config.task)
+    if config.get("ensemble"):
+        members = [open_run(rundir.fold_folder(folder, k))[1] for k in range(config.ensemble)]
+        return kind, SegmenterEnsemble(members, run.card["errors"])
+    weights = checkpoints.load_weights(folder, validated=validated)
     return kind, kind.load(config, run.card, jax.device_put(weights, jax.local_devices()[0]))
 
 

@@ -19,7 +19,7 @@ Location = str | os.PathLike[str]
 
 
 def load(run: Location) -> Any:
-    """The trained model of a run folder: a `Segmenter` or a `Grader`."""
+    """The trained model of a run folder: a `Segmenter`, a `SegmenterEnsemble` or a `Grader`."""
     return open_run(Path(run))[1]
 
 

@@ -88,8 +88,14 @@ def generate_once(folder: Path, write: Callable[[Path], object]) -> Path:
     return folder
 
 
-def require_same_config(run: rundir.Run, config: ConfigDict, workdir: Path) -> None:
-    """A setting matches if it is what was asked for at first, or what was planned from that."""
+def matching_run(config: ConfigDict, workdir: Path) -> rundir.Run | None:
+    """The folder's run, if it has one. That of another config is refused.
+
+    A setting matches if it is what was asked for at first, or what was planned from that.
+    """
+    if not rundir.holds_run(workdir):
+        return None
+    run = rundir.read_run(workdir)
     asked, planned = (flatten(restore_config(stored)) for stored in (run.request, run.config))
     changes = [
         f"{name} is {planned.get(name)!r} there and {value!r} here"
@@ -101,6 +107,7 @@ def require_same_config(run: rundir.Run, config: ConfigDict, workdir: Path) -> N
             f"{workdir} holds a run of another config: {'; '.join(changes[:3])}. Use another "
             "--workdir, or the same settings to resume."
         )
+    return run
 
 
 def versions() -> dict[str, str]:

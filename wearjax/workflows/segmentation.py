@@ -12,9 +12,11 @@ from wearjax.data.cache import ArrayCache
 from wearjax.data.checks import Findings
 from wearjax.data.splits import Split
 from wearjax.errors import UserError
-from wearjax.inference.segmenter import Segmenter
+from wearjax.inference.segmenter import MaskModel, Segmenter
 from wearjax.io.folder import read_dataset
 from wearjax.metrics.segmentation import count_pixels, joined_scores, summarise
+from wearjax.models import convnext
+from wearjax.models.layers import PRETRAINED
 from wearjax.records import Dataset, Image, Sample
 from wearjax.results.writer import ResultWriter
 from wearjax.synthetic.inserts import write_inserts
@@ -53,22 +55,29 @@ def prepare(
     reference = fit_reference([s.signature for s in seen], [s.sample.tool for s in seen])
     card = plan.to_json() | {"reference": reference}
     task = build_task(config, plan, train, val, rejoin)
-    return Prepared(
-        config, card, task, lambda weights: {"score": float(task.evaluate(weights).score)}
-    )
+
+    def start(fresh: Variables) -> Variables:
+        if PRETRAINED not in fresh["params"]:
+            return fresh
+        return convnext.load_weights(fresh, PRETRAINED, config.model.weights)
+
+    def conclude(weights: Variables) -> Card:
+        return {"score": float(task.evaluate(weights).score)}
+
+    return Prepared(config, card, task, conclude, start)
 
 
 def load(config: ConfigDict, card: Card, weights: Variables) -> Segmenter:
     plan = Plan.from_json(card)
     network = build_network(config, plan, jnp.float32)
-    return Segmenter(network, weights, plan, card["reference"], card.get("score"))
+    return Segmenter(network, weights, plan, card["reference"], card.get("score"), config.mirror)
 
 
-def read_labelled(model: Segmenter, data: Path, um_per_px: Any) -> Dataset:
+def read_labelled(model: MaskModel, data: Path, um_per_px: Any) -> Dataset:
     return read_dataset(data, um_per_px=um_per_px, classes=model.plan.labelled)
 
 
-def annotator(model: Segmenter, writer: ResultWriter) -> Callable[[Sequence[Sample]], None]:
+def annotator(model: MaskModel, writer: ResultWriter) -> Callable[[Sequence[Sample]], None]:
     def annotate(sample: Sample, image: Image) -> None:
         writer.add_mask(sample, image, model.segment(image, sample.scale))
 
@@ -78,7 +87,14 @@ def annotator(model: Segmenter, writer: ResultWriter) -> Callable[[Sequence[Samp
     return annotate_all
 
 
-def score(model: Segmenter, samples: Sequence[Sample], writer: ResultWriter) -> dict[str, Any]:
+def score(model: MaskModel, samples: Sequence[Sample], writer: ResultWriter) -> dict[str, Any]:
+    return pooled_scores(model, count_each(model, samples, writer))
+
+
+def count_each(
+    model: MaskModel, samples: Sequence[Sample], writer: ResultWriter
+) -> list[np.ndarray]:
+    """Give each sample its row, and count its pixels by true and predicted class."""
     plan = model.plan
 
     def count(sample: Sample, image: Image) -> np.ndarray:
@@ -90,8 +106,11 @@ def score(model: Segmenter, samples: Sequence[Sample], writer: ResultWriter) -> 
         writer.add_mask(sample, image, found, truth=plan.as_predicted(truth), columns={"iou": iou})
         return counts
 
-    counts = for_each_image(count, samples, writer)
+    return for_each_image(count, samples, writer)
+
+
+def pooled_scores(model: MaskModel, counts: Sequence[np.ndarray]) -> dict[str, Any]:
     if not counts:
         return {"images": 0}
-    names = ([c.name for c in classes] for classes in (plan.labelled, plan.classes))
+    names = ([c.name for c in classes] for classes in (model.plan.labelled, model.classes))
     return {"images": len(counts)} | summarise(counts, *names)

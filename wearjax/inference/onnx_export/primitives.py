@@ -1,6 +1,8 @@
 """The ONNX form of each JAX primitive that the networks use."""
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import reduce
+from operator import mul
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -76,6 +78,12 @@ def _slice(step: Step, x: Tensor) -> Tensor:
     return x.apply("Slice", starts, ends, axes, step.params["strides"] or [1] * len(axes))
 
 
+def _reverse(step: Step, x: Tensor) -> Tensor:
+    axes = list(step.params["dimensions"])
+    starts, ends, strides = ([value] * len(axes) for value in (-1, np.iinfo(np.int64).min, -1))
+    return x.apply("Slice", starts, ends, axes, strides)
+
+
 def _gather(step: Step, x: Any, indices: Any) -> Tensor:
     """JAX slices an array of free size by gathering one block of it."""
     if isinstance(indices, Tensor) or indices.ndim != 1:
@@ -124,6 +132,10 @@ RULES: dict[str, Rule] = {
     "max": _maximum,
     "exp": _plain("Exp"),
     "sqrt": _plain("Sqrt"),
+    "rsqrt": lambda step, x: x.apply("Sqrt").apply("Reciprocal"),
+    "square": lambda step, x: x * x,
+    "integer_pow": lambda step, x: reduce(mul, [x] * step.params["y"]),
+    "tanh": _plain("Tanh"),
     "logistic": _plain("Sigmoid"),
     "round": _plain("Round"),
     "stop_gradient": _plain("Identity"),
@@ -139,6 +151,7 @@ RULES: dict[str, Rule] = {
     "concatenate": lambda step, *x: step.graph.add("Concat", *x, axis=step.params["dimension"]),
     "stack": _stack,
     "slice": _slice,
+    "rev": _reverse,
     "gather": _gather,
     "dot_general": _product,
     "conv_general_dilated": _convolve,

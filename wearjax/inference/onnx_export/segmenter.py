@@ -65,7 +65,7 @@ def verify(model: Segmenter, scale: Scale | None, content: bytes) -> float:
 
 
 def _class_planes(model: Segmenter, canvas: Any) -> list[jax.Array]:
-    wear = window_probabilities(model.network, model.weights, canvas)
+    wear = window_probabilities(model.network, model.mirror, model.weights, canvas)
     return [wear[..., k] / CERTAIN for k in range(len(model.classes))]
 
 
@@ -84,12 +84,8 @@ def _verify_logits(model: Segmenter) -> None:
 
 
 def _zooms(model: Segmenter, scale: Scale | None) -> tuple[float, float]:
-    """Along the height and the width."""
-    zoom, trained_at = model.plan.scale
     model.plan.scale.size((1, 1), scale)  # refuses a scale that is far out
-    if scale and trained_at:
-        return zoom * (scale.y / trained_at.y), zoom * (scale.x / trained_at.x)
-    return zoom, zoom
+    return model.plan.scale.zooms(scale)
 
 
 def _most_likely(planes: list[Tensor]) -> Tensor:

@@ -51,6 +51,10 @@ class _Walk:
         primitive, params = equation.primitive, equation.params
         if primitive.name in CALLS:
             return self.call(params[CALLS[primitive.name]], inputs)
+        if primitive.name == "platform_index":
+            return [None]
+        if platforms := params.get("branches_platforms"):  # a file serves any platform
+            return self.call(params["branches"][platforms.index(None)], inputs[1:])
         shapes = [getattr(atom.aval, "shape", ()) for atom in (*equation.invars, *equation.outvars)]
         is_sized = not any(map(jax.export.is_symbolic_dim, shapes[-1]))
         if is_sized and inputs and not any(isinstance(value, Tensor) for value in inputs):

@@ -1,0 +1,86 @@
+"""Convolutions that XLA is slow at on a CPU, written as what it is quick at.
+
+Every other platform, and the ONNX export, gets the plain convolution.
+"""
+
+import itertools
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
+LAYOUT = ("NHWC", "HWIO", "NHWC")
+
+
+def convolve(x: Array, kernel: Array) -> Array:
+    """With stride 1, and zeros beyond the border."""
+    groups = x.shape[-1] // kernel.shape[2]
+    return lax.conv_general_dilated(
+        x, kernel, (1, 1), "SAME", dimension_numbers=LAYOUT, feature_group_count=groups
+    )
+
+
+def _shifted_sum(x: Array, kernel: Array) -> Array:
+    size, (batch, height, width, channels) = len(kernel), x.shape
+    margin = (size // 2, size // 2)
+    padded = jnp.pad(x, ((0, 0), margin, margin, (0, 0)))
+    # A loop stops XLA from fusing the sum into the next reduction, which copies every term. One
+    # turn is no loop, so a single image goes in halves.
+    bands = 2 if batch == 1 and height % 2 == 0 else 1
+    rows = height // bands
+
+    def band(index: Array) -> Any:
+        start = index // bands, index % bands * rows, 0, 0
+        part = lax.dynamic_slice(padded, start, (1, rows + size - 1, width + size - 1, channels))
+        taps = itertools.product(range(size), repeat=2)
+        return sum(part[0, i : i + rows, j : j + width] * kernel[i, j][None] for i, j in taps)
+
+    return lax.map(band, jnp.arange(batch * bands)).reshape(x.shape)
+
+
+@jax.jit
+def _depthwise(x: Array, kernel: Array) -> Array:
+    return lax.platform_dependent(x, kernel, cpu=_shifted_sum, default=convolve)
+
+
+@jax.custom_vjp
+def fixed_depthwise(x: Array, kernel: Array) -> Array:
+    """Each channel convolved with its own filter. The filters get no gradient."""
+    return _depthwise(x, kernel)
+
+
+fixed_depthwise.defvjp(
+    lambda x, kernel: (_depthwise(x, kernel), kernel),
+    lambda kernel, slope: (_depthwise(slope, kernel[::-1, ::-1]), None),
+)
+
+
+def _filter_gradient_as_product(x: Array, slope: Array) -> Array:
+    """The input is shifted along the width and the slope along the height, so each only triples."""
+    _, height, width, inputs = x.shape
+    x = jnp.pad(jnp.moveaxis(x, -1, 0), ((0, 0), (0, 0), (0, 0), (1, 1)))
+    across = jnp.concatenate([x[..., j : j + width] for j in range(3)]).reshape(3 * inputs, -1)
+    slope = jnp.pad(slope, ((0, 0), (1, 1), (0, 0), (0, 0)))
+    down = jnp.concatenate([slope[:, i : i + height] for i in (2, 1, 0)], -1)
+    product = across @ down.reshape(-1, down.shape[-1])
+    return product.reshape(3, inputs, 3, -1).transpose(2, 0, 1, 3)
+
+
+@jax.custom_vjp
+def convolve_3x3(x: Array, kernel: Array) -> Array:
+    """`convolve`, with a gradient that is quicker for large layers."""
+    return convolve(x, kernel)
+
+
+def _gradients_3x3(given: tuple[Array, Array], slope: Array) -> tuple[Array, Array]:
+    x, kernel = given
+
+    def plain(x: Array, slope: Array) -> Array:
+        return jax.linear_transpose(lambda kernel: convolve(x, kernel), kernel)(slope)[0]
+
+    (of_x,) = jax.linear_transpose(lambda x: convolve(x, kernel), x)(slope)
+    return of_x, lax.platform_dependent(x, slope, cpu=_filter_gradient_as_product, default=plain)
+
+
+convolve_3x3.defvjp(lambda x, kernel: (convolve(x, kernel), (x, kernel)), _gradients_3x3)
