@@ -35,6 +35,8 @@ def main() -> None:
     parser.add_argument("--data", type=Path, help="for accuracy and paper")
     parser.add_argument("--minutes", type=float, default=3, help="of wearjax's training")
     parser.add_argument("--peer_minutes", type=float, default=10, help="0 leaves the peer out")
+    parser.add_argument("--steps", type=int, help="of wearjax's training, in place of minutes")
+    parser.add_argument("--network", default="convnext", help="for accuracy, exported and growth")
     parser.add_argument("--seeds", type=int, default=3)
     arguments = parser.parse_args()
     if unknown := set(arguments.parts) - set(PARTS):

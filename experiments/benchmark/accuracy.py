@@ -66,9 +66,12 @@ def peer_score(data: Path, run: Path, minutes: float, scratch: Path) -> float:
 
 def run(scratch: Path, arguments: argparse.Namespace) -> None:
     data, ours, theirs = arguments.data, [], []
+    length = (
+        f"--config.steps={arguments.steps}" if arguments.steps else f"--minutes={arguments.minutes}"
+    )
     for seed in range(arguments.seeds):
         folder = scratch / str(seed)
-        settings = f"--minutes={arguments.minutes}", f"--config.seed={seed}"
+        settings = length, f"--config.seed={seed}", f"--config.model.name={arguments.network}"
         usage = command("train", data / "train", f"--workdir={folder}/run", *settings, cache=folder)
         command("evaluate", folder / "run", data / "test", f"--out={folder}/scores")
         ours.append(json.loads((folder / "scores/metrics.json").read_text())["iou_mean"])
@@ -76,6 +79,6 @@ def run(scratch: Path, arguments: argparse.Namespace) -> None:
         if arguments.peer_minutes:
             theirs.append(peer_score(data, folder / "run", arguments.peer_minutes, folder))
             print(f"  seed {seed}: smp {theirs[-1]:.3f}", flush=True)
-    print(f"  wearjax, {arguments.minutes:g} minutes: {np.mean(ours):.3f}")
+    print(f"  wearjax, {length}: {np.mean(ours):.3f}")
     if theirs:
         print(f"  smp, {arguments.peer_minutes:g} minutes: {np.mean(theirs):.3f}")

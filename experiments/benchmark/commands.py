@@ -34,10 +34,13 @@ def run(scratch: Path, arguments: argparse.Namespace) -> None:
     print(
         f"  Pillow decodes 5 megapixels in {1000 * decode:.1f} ms; {MANY} of them, with start-up:"
     )
-    for words in (("check",), ("measure",), ("predict", segmenter)):
+    fast = samples.segmenter(scratch, 0.5, "fast")
+    jobs = {"check": ("check",), "measure": ("measure",)}
+    jobs |= {"predict": ("predict", segmenter), "predict, fast network": ("predict", fast)}
+    for name, words in jobs.items():
         scale = () if words == ("check",) else ("--um_per_px=1",)
-        usage = command(*words, many, f"--out={scratch / words[0]}", *scale, cache=scratch / "c")
-        show(words[0], usage.seconds / MANY, decode)
+        usage = command(*words, many, f"--out={scratch / name}", *scale, cache=scratch / "c")
+        show(name, usage.seconds / MANY, decode)
     model = wearjax.load(segmenter)
     show("Segmenter.predict", seconds(lambda: model.predict(image, um_per_px=1)), decode)
 

@@ -13,7 +13,7 @@ from wearjax.io.images import read_image
 
 
 def run(scratch: Path, arguments: argparse.Namespace) -> None:
-    segmenter, grader = samples.segmenter(scratch, zoom=0.66), samples.grader(scratch)
+    segmenter, grader = samples.segmenter(scratch, 0.66, arguments.network), samples.grader(scratch)
     jobs = (
         (segmenter, wearjax.load(segmenter).segment, "mask"),
         (grader, wearjax.load(grader).read, "reading"),

@@ -16,7 +16,8 @@ SIZES = ((512, 512), (1200, 4700))
 
 
 def run(scratch: Path, arguments: argparse.Namespace) -> None:
-    ours, theirs = wearjax.load(samples.segmenter(scratch, zoom=1)), peers.smp_unet(False).eval()
+    ours = {name: wearjax.load(samples.segmenter(scratch, 1, name)) for name in samples.NETWORKS}
+    theirs = peers.smp_unet(False).eval()
 
     def peer(image: np.ndarray, bfloat16: bool) -> np.ndarray:
         padded = np.pad(image, [(0, -side % 32) for side in image.shape[:2]] + [(0, 0)])
@@ -29,4 +30,5 @@ def run(scratch: Path, arguments: argparse.Namespace) -> None:
             "smp float32": seconds(partial(peer, image, False), 3),
             "smp bfloat16": seconds(partial(peer, image, True), 3),
         }
-        compare(f"{size[1]}x{size[0]}", seconds(partial(ours.segment, image)), times)
+        for name, model in ours.items():
+            compare(f"{size[1]}x{size[0]}, {name}", seconds(partial(model.segment, image)), times)

@@ -7,6 +7,8 @@ from experiments.benchmark.timing import command
 from wearjax.synthetic.holes import write_holes
 from wearjax.synthetic.inserts import write_inserts
 
+NETWORKS = ("convnext", "fast")  # the recommended one, and the one that needs no download
+
 
 def inserts(folder: Path, count: int, size: tuple[int, int]) -> Path:
     """A data folder of `count` images, which repeat a few drawn ones."""
@@ -21,12 +23,12 @@ def inserts(folder: Path, count: int, size: tuple[int, int]) -> Path:
     return folder
 
 
-def segmenter(scratch: Path, zoom: float) -> Path:
-    """The recommended network, at a set working scale, trained on images with no stated scale."""
-    data = inserts(scratch / "training", 12, (384, 1024))
-    settings = "--config.steps=300", f"--config.zoom={zoom}", "--config.classes=joined"
-    command("train", data, f"--workdir={scratch / 'segmenter'}", *settings)
-    return scratch / "segmenter"
+def segmenter(scratch: Path, zoom: float, network: str = NETWORKS[0]) -> Path:
+    """A network at a set working scale, trained on images with no stated scale."""
+    data = inserts(scratch / f"{network}-data", 12, (384, 1024))
+    settings = "steps=200", f"zoom={zoom}", "classes=joined", f"model.name={network}"
+    command("train", data, f"--workdir={scratch / network}", *(f"--config.{s}" for s in settings))
+    return scratch / network
 
 
 def grader(scratch: Path) -> Path:

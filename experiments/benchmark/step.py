@@ -1,12 +1,15 @@
 """One update of the paper's network: tile 512 and batch 16 on a GPU, 256 and 2 on a CPU."""
 
 import argparse
+import multiprocessing
+from collections.abc import Callable
 from pathlib import Path
 
 import jax
 import numpy as np
 
 from experiments.benchmark.timing import compare, seconds
+from wearjax.allocator import reuse_freed_memory
 from wearjax.models.unet import PaperUNet
 from wearjax.tasks.segmentation import TileLoss, initialise
 from wearjax.training import hosts
@@ -23,6 +26,7 @@ def random_batch(count: int, side: int) -> dict[str, np.ndarray]:
 
 
 def our_step(batch: dict[str, np.ndarray], in_a_row: int) -> float:
+    hosts.set_up_jax()
     network = PaperUNet(logits=1, dtype=compute_dtype("auto"))
     optimizer, devices = Optimizer("adam", 1e-7, 0.0, 0.0), jax.devices()[:1]
     variables = initialise(network, jax.random.key(0, impl="rbg"))
@@ -67,14 +71,28 @@ def torch_step(
     return seconds(work, 3) / in_a_row
 
 
+def keeping_memory(timed: Callable[..., float], *given: object) -> float:
+    """In a new process, with the allocator set as the `wearjax` command sets it."""
+    with multiprocessing.get_context("spawn").Pool(1, reuse_freed_memory) as pool:
+        return pool.apply(timed, given)
+
+
 def run(scratch: Path, arguments: argparse.Namespace) -> None:
     hosts.set_up_jax()
     if jax.default_backend() == "cpu":
-        batch, in_a_row = random_batch(2, 256), 1
-        ways = {"PyTorch float32": (False, False), "PyTorch bfloat16": (True, False)}
+        batch = random_batch(2, 256)
+        ours = keeping_memory(our_step, batch, 1)
+        theirs = {
+            "wearjax in a user's program": our_step(batch, 1),
+            "PyTorch float32": torch_step(batch, 1, False, False),
+            "PyTorch float32, our allocator": keeping_memory(torch_step, batch, 1, False, False),
+            "PyTorch bfloat16": torch_step(batch, 1, True, False),
+        }
     else:
-        batch, in_a_row = random_batch(16, 512), 10
-        ways = {"PyTorch bfloat16": (True, False), "torch.compile bfloat16": (True, True)}
-    ours = our_step(batch, in_a_row)
-    theirs = {name: torch_step(batch, in_a_row, *way) for name, way in ways.items()}
+        batch = random_batch(16, 512)
+        ours = our_step(batch, 10)
+        theirs = {
+            "PyTorch bfloat16": torch_step(batch, 10, True, False),
+            "torch.compile bfloat16": torch_step(batch, 10, True, True),
+        }
     compare(f"{batch['image'].shape} on {jax.devices()[0].device_kind}", ours, theirs)
