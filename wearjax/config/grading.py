@@ -49,7 +49,7 @@ def recommended() -> ConfigDict:
         "widths": (16, 32, 32, 64, 64, 96),  # of the progress network
         "members": 4,
         "dropout": 0.1,  # of the paper's networks
-        "weights": placeholder(str),  # of a VGG: a Hugging Face name or a safetensors file
+        "weights": placeholder(str),  # of a VGG: a Hugging Face name, a folder or a file
     }
     config.side = 112  # pictures are resized to about side x side pixels
     config.augment = {

@@ -1,4 +1,4 @@
-"""The first layers of ConvNeXt-Atto (Liu et al., arXiv 2201.03545), and timm's weights for them."""
+"""The first layers of timm's ConvNeXt-Atto, and their ImageNet weights."""
 
 from typing import Any
 
@@ -12,7 +12,7 @@ from wearjax.models import pretrained
 from wearjax.models.convolutions import fixed_depthwise
 from wearjax.models.layers import space_to_depth
 
-# Channels and blocks. The deeper blocks know ImageNet's objects, and did nothing for wear.
+# Channels and blocks. The third stage has three more, which gained nothing.
 STAGES = ((40, 2), (80, 2), (160, 3))
 FILTER = 7
 NO_DOWNLOAD = " Or add --config.model.name=fast, for a network that needs no download."
@@ -22,7 +22,7 @@ class ConvNeXt(nn.Module):
     """Features at a quarter, an eighth and a sixteenth of the resolution.
 
     Layers have timm's names, with dashes for dots. The depthwise filters are in the collection
-    "frozen", because their gradients would cost more than all the others.
+    "frozen", because each would take 49 passes over its layer for a gradient.
     """
 
     stages: int = len(STAGES)

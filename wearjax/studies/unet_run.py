@@ -81,7 +81,8 @@ def tile_counts(
     image, truth = resize(image, size), most_likely(np.stack(layers, -1), size)
     counts = []
     for tile in tiles.paper_tiles(truth > 0, side, tiles.Augmentation(), np.random.default_rng(0)):
-        chances = window_probabilities(model.network, model.weights, tiles.cut(image, tile, side))
+        pixels = tiles.cut(image, tile, side)
+        chances = window_probabilities(model.network, model.mirror, model.weights, pixels)
         found = most_likely(np.asarray(chances), (side, side))
         counts.append(_count(model, tiles.cut(truth, tile, side, smooth=False)[..., 0], found))
     return counts

@@ -1,7 +1,7 @@
 """An interval on VBmax, from an ensemble's disagreement and its errors on held-out images.
 
-This is CV+ (Barber, Candès, Ramdas and Tibshirani, arXiv 1905.02928). It works on the square root
-of the width, because wide lands have larger errors than narrow ones, and a width can be 0.
+This is the conformal method CV+. It works on the square root of the width, because wide lands have
+larger errors than narrow ones, and a width can be 0.
 """
 
 from collections.abc import Sequence
