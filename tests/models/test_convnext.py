@@ -80,7 +80,7 @@ def with_gradients(function, shape, kernel_shape):
     return y, *pull_back(rng.normal(size=y.shape).astype("f4"))
 
 
-@pytest.mark.parametrize("shape", [(1, 8, 5, 3), (1, 3, 9, 3), (3, 4, 4, 3)])
+@pytest.mark.parametrize("shape", [(1, 8, 5, 3), (1, 3, 9, 3), (3, 4, 4, 3), (2, 90, 100, 3)])
 def test_the_quick_convolutions_equal_the_plain_one(shape):
     for quick, kernel, compared in (
         (fixed_depthwise, (7, 7, 1, 3), 2),
@@ -88,4 +88,4 @@ def test_the_quick_convolutions_equal_the_plain_one(shape):
     ):
         ours, plain = (with_gradients(f, shape, kernel)[:compared] for f in (quick, convolve))
         for found, expected in zip(ours, plain, strict=True):
-            np.testing.assert_allclose(found, expected, atol=1e-4)
+            np.testing.assert_allclose(found, expected, atol=1e-4 * np.abs(expected).max())

@@ -11,6 +11,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 LAYOUT = ("NHWC", "HWIO", "NHWC")
+BAND_PIXELS = 4096  # about as many as stay in the cache
 
 
 def convolve(x: Array, kernel: Array) -> Array:
@@ -56,15 +57,38 @@ fixed_depthwise.defvjp(
 )
 
 
-def _filter_gradient_as_product(x: Array, slope: Array) -> Array:
-    """The input is shifted along the width and the slope along the height, so each only triples."""
+def _band_product(x: Array, slope: Array) -> Array:
+    """The input is shifted along the width and the slope along the height, so each only triples.
+
+    The slope has one more row above and below.
+    """
     _, height, width, inputs = x.shape
     x = jnp.pad(jnp.moveaxis(x, -1, 0), ((0, 0), (0, 0), (0, 0), (1, 1)))
     across = jnp.concatenate([x[..., j : j + width] for j in range(3)]).reshape(3 * inputs, -1)
-    slope = jnp.pad(slope, ((0, 0), (1, 1), (0, 0), (0, 0)))
     down = jnp.concatenate([slope[:, i : i + height] for i in (2, 1, 0)], -1)
-    product = across @ down.reshape(-1, down.shape[-1])
-    return product.reshape(3, inputs, 3, -1).transpose(2, 0, 1, 3)
+    return across @ down.reshape(-1, down.shape[-1])
+
+
+def _filter_gradient_as_product(x: Array, slope: Array) -> Array:
+    batch, height, width, inputs = x.shape
+    outputs = slope.shape[-1]
+    slope = jnp.pad(slope, ((0, 0), (1, 1), (0, 0), (0, 0)))
+    rows = max(n for n in range(1, max(BAND_PIXELS // width, 1) + 1) if height % n == 0)
+    bands = height // rows
+
+    def add_band(index: Array, total: Array) -> Array:
+        start = index // bands, index % bands * rows, 0, 0
+        return total + _band_product(
+            lax.dynamic_slice(x, start, (1, rows, width, inputs)),
+            lax.dynamic_slice(slope, start, (1, rows + 2, width, outputs)),
+        )
+
+    if batch * height * width <= 2 * BAND_PIXELS:
+        total = _band_product(x, slope)
+    else:
+        zeros = jnp.zeros_like(x, shape=(3 * inputs, 3 * outputs))
+        total = lax.fori_loop(0, batch * bands, add_band, zeros)
+    return total.reshape(3, inputs, 3, outputs).transpose(2, 0, 1, 3)
 
 
 @jax.custom_vjp
