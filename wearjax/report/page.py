@@ -117,7 +117,7 @@ def _headings(rows: Sequence[Row], filled: set[str]) -> dict[str, str]:
     if all(row["vb_max_um"] is not None or row["wear_area_px"] is None for row in rows):
         shown -= {"vb_max_px", "wear_area_px"}
     if "vb_max_um_true" in shown:
-        shown -= {"vb_mean_um"}
+        shown -= {"vb_mean_um", "vb_max_um_low", "vb_max_um_high"}  # the IoU needs their room
     return {key: heading for key, heading in HEADINGS.items() if key in shown}
 
 
