@@ -44,17 +44,32 @@ class Arc(NamedTuple):
         if not k:
             return along, across
         x, y = k * along, 1 - k * across
-        return np.arctan2(x, y) / k, (1 - np.hypot(x, y)) / k
+        return np.arctan2(x, y) / k, (1 - np.sqrt(x * x + y * y)) / k
+
+    def depths(self, points: Floats) -> Floats:
+        """The second half of `locate`, at a fraction of its cost."""
+        x, y, k = points[:, 0] - self.origin[0], points[:, 1] - self.origin[1], self.curvature
+        if not k:
+            return x * self.normal[0] + y * self.normal[1]
+        x, y = k * x - self.normal[0], k * y - self.normal[1]
+        return (1 - np.sqrt(x * x + y * y)) / k
 
     def normals(self, positions: Floats) -> Floats:
         turn = self.curvature * positions
-        return np.stack([-np.sin(turn), np.cos(turn)], axis=-1) @ self.axes
+        return self._vectors(-np.sin(turn), np.cos(turn))
 
     def at(self, positions: Floats) -> Floats:
+        if not self.curvature:
+            return self.origin + positions[..., None] * self.axes[0]
         half_turn = self.curvature * positions / 2
-        chord = positions * np.sinc(half_turn / np.pi)
-        steps = np.stack([chord * np.cos(half_turn), chord * np.sin(half_turn)], axis=-1)
-        return self.origin + steps @ self.axes
+        sine = np.sin(half_turn)
+        chord = 2 * sine / self.curvature
+        return self.origin + self._vectors(chord * np.cos(half_turn), chord * sine)
+
+    def _vectors(self, along: Floats, across: Floats) -> Floats:
+        parts = np.empty((*along.shape, 2))
+        parts[..., 0], parts[..., 1] = along, across
+        return parts @ self.axes
 
     def polyline(self, start: float, stop: float) -> Polyline:
         """The arc between two positions, to within a tenth of a pixel."""
@@ -86,10 +101,10 @@ def fit_robustly(points: Floats, normal: Floats, *, curved: bool) -> tuple[Arc, 
     misses = _middle(np.abs(trials @ terms.T - across)) / np.maximum(slopes, 0.5)
     arc = _arc_from(frame, trials[misses.argmin()])
     for _ in range(2):
-        distances = np.abs(arc.locate(points)[1])
+        distances = np.abs(arc.depths(points))
         inliers = distances <= max(3 * float(_middle(distances)), 0.75)
         arc = fit_arc(points[inliers], arc.normal, curved=curved)
-    return arc, float(_middle(np.abs(arc.locate(points)[1])))
+    return arc, float(_middle(np.abs(arc.depths(points))))
 
 
 def fit_line_or_arc(points: Floats, normal: Floats) -> tuple[Arc, float]:
@@ -99,7 +114,7 @@ def fit_line_or_arc(points: Floats, normal: Floats) -> tuple[Arc, float]:
         return line, line_miss
     arc, arc_miss = fit_robustly(points, normal, curved=True)
     line_loss, arc_loss = (
-        np.minimum(np.abs(shape.locate(points)[1]), 4 * line_miss).mean() for shape in (line, arc)
+        np.minimum(np.abs(shape.depths(points)), 4 * line_miss).mean() for shape in (line, arc)
     )
     return (arc, arc_miss) if arc_loss < 0.85 * line_loss else (line, line_miss)
 
@@ -112,7 +127,7 @@ def _middle(values: Floats) -> Floats:
 def _terms(frame: Arc, points: Floats, curved: bool) -> tuple[Floats, Floats]:
     """The linear system of v = a + b u + c (u² + v²), which is a line where c is 0."""
     u, v = frame.locate(points)
-    return np.stack([np.ones_like(u), u, u * u + v * v][: 2 + curved], axis=1), v
+    return np.array([np.ones_like(u), u, u * u + v * v][: 2 + curved]).T, v
 
 
 def _arc_from(frame: Arc, coefficients: Floats) -> Arc:

@@ -8,7 +8,7 @@ import base64
 import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import cv2
@@ -116,15 +116,16 @@ def alignments(now: Silhouette, others: Sequence[Silhouette]) -> Iterator[Alignm
     front = now.depths[0].reshape(-1, CELL)
     rim = np.where(front < BEHIND, front, 0).max(axis=1)
     cells[(np.arange(ROWS)[:, None] - 1) * CELL < np.where(rim > 0, rim, -CELL)] = 0
+    own = _powers(cells)
     for other in others:
         if now.step_um and other.step_um:
             sizes = {other.step_um / now.step_um}
         else:  # either the pixels or the fields of view are taken to be the same
             sizes = {other.step / now.step, 1.0}
         for size in sorted(size for size in sizes if 1 / OTHER_SIZE < size < OTHER_SIZE):
-            resized = _resized(other.cells, size)
+            theirs = _powers_of(other, size)
             for way in (1, -1):
-                fit, shift = _best_shift(cells, resized[:, ::way])
+                fit, shift = _best_shift(own, theirs[:, ::way])
                 if fit >= LEAST_FIT:
                     yield Alignment(fit, shift, way < 0, size, other)
 
@@ -135,19 +136,25 @@ def _resized(cells: np.ndarray, size: float) -> np.ndarray:
     return resized * (resized[..., 2:] > 0.99)
 
 
+def _powers(cells: np.ndarray) -> np.ndarray:
+    """The 0th to 2nd powers of the cells that were seen: (3, columns, rows, 2)."""
+    values, seen = cells[..., :2], cells[..., 2:].repeat(2, axis=2)
+    # A row's mean is the same at any shift, and would drown what differs along the edge.
+    values = (values - values.sum(1, keepdims=True) / (seen.sum(1, keepdims=True) + 1)) * seen
+    return np.ascontiguousarray(np.stack([seen, values, values**2]).swapaxes(1, 2))
+
+
+@lru_cache(64)  # every picture is held against the same few tools
+def _powers_of(silhouette: Silhouette, size: float) -> np.ndarray:
+    return _powers(_resized(silhouette.cells, size))
+
+
 def _best_shift(one: np.ndarray, two: np.ndarray) -> tuple[float, int]:
     """The greatest correlation over the cells that both have seen, and the shift that gives it."""
-    rows = min(len(one), len(two))
+    rows = min(one.shape[2], two.shape[2])
     shifts = np.subtract.outer(np.arange(one.shape[1]), np.arange(two.shape[1])) + two.shape[1] - 1
-
-    def powers(cells: np.ndarray) -> np.ndarray:
-        values, seen = cells[:rows, :, :2], cells[:rows, :, 2:].repeat(2, axis=2)
-        # A row's mean is the same at any shift, and would drown what differs along the edge.
-        values = (values - values.sum(1, keepdims=True) / (seen.sum(1, keepdims=True) + 1)) * seen
-        return np.stack([seen, values, values**2]).swapaxes(1, 2).reshape(3, cells.shape[1], -1)
-
+    ones, twos = (np.ascontiguousarray(x[:, :, :rows]).reshape(*x.shape[:2], -1) for x in (one, two))
     # sums[i, j] is the sum, at each shift, of the ith power of one times the jth of the other.
-    ones, twos = powers(one), powers(two)
     sums = {
         (i, j): np.bincount(shifts.ravel(), (ones[i] @ twos[j].T).ravel())
         for i in range(3)
@@ -156,7 +163,7 @@ def _best_shift(one: np.ndarray, two: np.ndarray) -> tuple[float, int]:
     shared = np.maximum(sums[0, 0], 1)
     both = sums[1, 1] - sums[1, 0] * sums[0, 1] / shared
     spread = (sums[2, 0] - sums[1, 0] ** 2 / shared) * (sums[0, 2] - sums[0, 1] ** 2 / shared)
-    overlap = shared / (2 * min(one[:rows, :, 2].sum(), two[:rows, :, 2].sum()) + 1)
+    overlap = shared / (min(ones[0].sum(), twos[0].sum()) + 1)
     # A little overlap fits well by chance.
     fits = both / np.sqrt(np.maximum(spread, 1)) * np.minimum(1, overlap / (2 * LEAST_OVERLAP))
     best = int(fits.argmax())

@@ -24,6 +24,7 @@ ON_LINE_DOTS = 1.5
 PARALLEL = np.cos(np.radians(16))
 ANGLE_BINS = 240  # over half a turn
 VOTING_BINS = 7  # on each side of a step's own direction
+NO_VOTE = 1e-9  # what rounding leaves of the votes that were withdrawn
 ARC_GAIN = 1.25  # an arc replaces a line if it passes through this many times as many steps
 FOCUS_DOTS = np.arange(5, 26, 4)  # how far to each side of a line its focus is sampled
 CLEAR_DOTS = 120  # how far in front of a line others speak against it
@@ -44,14 +45,17 @@ class Steps(NamedTuple):
 
     def on(self, arc: Arc, dots: float = ON_LINE_DOTS) -> NDArray[np.intp]:
         """The indices of the steps that run along the arc, in order."""
-        positions, depths = arc.locate(self.points)
-        near = np.flatnonzero(np.abs(depths) <= dots * self.dot)
-        near = near[np.abs((arc.normals(positions[near]) * self.normals[near]).sum(1)) > PARALLEL]
+        near = np.flatnonzero(np.abs(arc.depths(self.points)) <= dots * self.dot)
         if len(near) < RUN:
             return near[:0]
+        positions = arc.locate(self.points[near])[0]
+        along = np.abs(np.einsum("ij,ij->i", arc.normals(positions), self.normals[near])) > PARALLEL
+        if np.count_nonzero(along) < RUN:
+            return near[:0]
         # Grain lines up by chance too, but not for long: keep the points that lie in runs.
-        near = near[np.argsort(positions[near])]
-        dense = positions[near[RUN - 1 :]] - positions[near[: 1 - RUN]] < 2 * RUN * self.dot
+        order = np.argsort(positions := positions[along])
+        near, positions = near[along][order], positions[order]
+        dense = positions[RUN - 1 :] - positions[: 1 - RUN] < 2 * RUN * self.dot
         return near[np.convolve(dense, np.ones(RUN)) > 0]
 
     def alone(self, arc: Arc, on: NDArray[np.intp]) -> float:
@@ -75,18 +79,25 @@ class Steps(NamedTuple):
         offsets = np.rint(x * np.cos(angles)[bins] + y * np.sin(angles)[bins]).astype(int)
         cells = (offsets - offsets.min()) * ANGLE_BINS + bins
         left = np.ones(len(weights), bool)
+        votes = np.bincount(cells.ravel(), np.repeat(weights, bins.shape[1]))
+
+        def withdraw(steps: NDArray[np.intp]) -> None:
+            steps = steps[left[steps]]
+            left[steps] = False
+            np.subtract.at(votes, cells[steps].ravel(), np.repeat(weights[steps], bins.shape[1]))
+
         for _ in range(count):
-            votes = np.bincount(cells[left].ravel(), np.repeat(weights[left], bins.shape[1]), 1)
-            voters = left & (cells == votes.argmax()).any(axis=1)
-            if voters.sum() < RUN:
+            winner = votes.argmax()
+            voters = np.flatnonzero(cells == winner) // bins.shape[1]
+            if len(voters := voters[left[voters]]) < RUN or votes[winner] < NO_VOTE:
                 return
-            angle = angles[votes.argmax() % ANGLE_BINS]
+            angle = angles[winner % ANGLE_BINS]
             line = fit_arc(self.points[voters], np.r_[np.cos(angle), np.sin(angle)], curved=False)
-            left[voters] = False
+            withdraw(voters)
             if len(on := self.on(line)):
                 line = fit_arc(self.points[on], line.normal, curved=False)
                 line = self._followed(line) if curved else line
-                left[self.on(line, 2.5)] = False
+                withdraw(self.on(line, 2.5))
                 yield line
 
     def _followed(self, line: Arc) -> Arc:
@@ -138,7 +149,7 @@ class Scene:
 
     def surface_ahead(self, arc: Arc) -> float:
         """The share of that surface which lies in front of the arc."""
-        ahead = arc.locate(self._surface)[1] < -2 * SURFACE_DOTS * self.steps.dot
+        ahead = arc.depths(self._surface) < -2 * SURFACE_DOTS * self.steps.dot
         return ahead.sum() / max(1, len(ahead))
 
     def surface_behind(self, arc: Arc, along: Floats) -> float:
@@ -156,9 +167,12 @@ class Scene:
         """The median fine texture at `depths` behind the arc: (samples, positions or 1)."""
         few = slice(None, None, len(along) // 100 + 1)
         points = arc.at(along[few]) + depths[:, few, None] * arc.normals(along[few])
-        dots = (points // self.dot).astype(int)
-        x, y = dots[((dots >= 0) & (dots < self.detail.shape[::-1])).all(axis=-1)].T
-        return DETAIL_FLOOR + (float(np.median(self.detail[y, x])) if len(x) else 0.0)
+        x, y = np.floor(points.reshape(-1, 2) / self.dot).astype(int).T
+        height, width = self.detail.shape
+        inside = (x >= 0) & (x < width) & (y >= 0) & (y < height)
+        found = np.sort(self.detail[y[inside], x[inside]])  # quicker than np.median, on so few
+        middle = found[(len(found) - 1) // 2 : len(found) // 2 + 1]
+        return DETAIL_FLOOR + (float(middle[0] + middle[-1]) / 2 if len(found) else 0.0)
 
     def colours(self, points: Floats) -> Floats:
         """The full-size picture at `points`, interpolated."""
@@ -241,4 +255,5 @@ def find_steps(
     sharpness = np.clip(1 - beside / strength[kept], 0, 1)
     normals = across / dot
     normals /= np.linalg.norm(normals, axis=1, keepdims=True)
-    return Steps((dots + 0.5) * dot, normals, strength[kept], sharpness, float(dot.max()))
+    points = np.asfortranarray((dots + 0.5) * dot)  # each coordinate is read whole, many times
+    return Steps(points, normals, strength[kept], sharpness, float(dot.max()))

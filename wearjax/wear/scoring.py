@@ -74,6 +74,12 @@ def score(candidate: Candidate, scene: Scene | None, pieces: Sequence[Piece]) ->
     if scene:
         dot, on = scene.steps.dot, scene.steps.on(arc)
         seen = arc.locate(scene.steps.points[on])[0]
+        terms["outermost"] = max(0, 1 - scene.surface_ahead(arc) / STRAY_SURFACE)
+        if not land:
+            share = min(1, len(on) * dot / scene.size) ** 0.5
+            terms["long"] = share and terms["outermost"] and share * scene.surface_behind(arc, seen)
+            if terms["long"] < LEAST_LONG or -arc.curvature * scene.size > UNWORN_HOLLOW:
+                return None
         along = seen if source == "outline" and len(on) else worn
         ahead = scene.detail_beyond(arc, along, 0, -1)
         behind = scene.detail_beyond(
@@ -81,7 +87,6 @@ def score(candidate: Candidate, scene: Scene | None, pieces: Sequence[Piece]) ->
         )
         terms["focus"] = focus = in_focus(behind / ahead)
         terms["hollow"] = np.clip(-arc.curvature * TIGHTEST_HOLLOW_DOTS * dot - 1, 0, 1)
-        terms["outermost"] = max(0, 1 - scene.surface_ahead(arc) / STRAY_SURFACE)
         if (apart := gaps > STANDOFF * scene.size).any():
             between = scene.detail_at(arc, worn[apart], gaps[apart] * [[0.3], [0.5], [0.7]])
             filled = max(0, in_focus(between / ahead)) * (gaps[apart].mean() > NARROW_DOTS * dot)
@@ -94,12 +99,6 @@ def score(candidate: Candidate, scene: Scene | None, pieces: Sequence[Piece]) ->
             # A line with the same surface on both sides may be a groove, and no outline at all.
             bounds = max(focus, scene.steps.alone(arc, on) * min(1 if land else 0.6, 1 + focus))
             terms["outline"] = enough * sharp * bounds * reach**2
-        if not land:
-            share = min(1, len(on) * dot / scene.size) ** 0.5
-            terms["long"] = share and share * scene.surface_behind(arc, seen)
-            hollow = -arc.curvature * scene.size > UNWORN_HOLLOW
-            if terms["long"] < LEAST_LONG or hollow or not terms["outermost"]:
-                return None
 
     earned = {name: float(POINTS[name] * share) for name, share in terms.items()}
     points = sum(earned.values())
