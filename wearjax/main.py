@@ -3,6 +3,7 @@
 import argparse
 import difflib
 import errno
+import gc
 import importlib
 import io
 import logging
@@ -23,6 +24,7 @@ COMMANDS = tuple(
     for module in pkgutil.iter_modules(wearjax.commands.__path__)
     if not module.name.startswith("_")
 )
+OBJECTS_BETWEEN_COLLECTIONS = 50_000  # at the usual 700, collecting is a fifth of the start-up
 RESUMABLE = ("train", "study", "demo", "watch")
 _WRITABLE = "Check the permissions, or write to another folder."
 SYSTEM_FIXES = {
@@ -90,13 +92,16 @@ def _without_late_orbax_errors(unraisable: "sys.UnraisableHookArgs") -> None:
 
 def run() -> None:
     reuse_freed_memory()
+    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
     sys.unraisablehook = _without_late_orbax_errors
     # Orbax logs a traceback of each error that it goes on to raise.
     logging.getLogger("absl").addFilter(lambda record: not record.exc_info)
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A log must show "Resuming" even if the run is killed, and a file name must never crash it.
         sys.stdout.reconfigure(errors="backslashreplace", line_buffering=True)
-    sys.exit(main(parse(sys.argv)))
+    status = main(parse(sys.argv))
+    gc.freeze()  # or Python searches every library's objects for cycles as it ends
+    sys.exit(status)
 
 
 if __name__ == "__main__":

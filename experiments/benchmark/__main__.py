@@ -15,12 +15,13 @@ import tempfile
 from pathlib import Path
 
 PARTS = {
-    "network": "segmenting one image, beside segmentation_models_pytorch",
+    "network": "one whole pass of the network, beside segmentation_models_pytorch",
+    "frames": "a run on real frames, beside segmentation_models_pytorch and Pillow's decoding",
     "step": "a training step of the paper's network, beside PyTorch",
     "commands": "each command and the Python API, beside Pillow's decoding",
     "exported": "an exported model in onnxruntime, beside JAX",
     "growth": "time and memory at 200 and 2,000 images, and at 6 and 60 megapixels",
-    "accuracy": "IoU after equal minutes of training, beside segmentation_models_pytorch",
+    "accuracy": "IoU and VB error by the number of labels, beside segmentation_models_pytorch",
     "robustness": "a run on turned, relit, blurred, broken and foreign pictures",
     "delay": "from a new picture to its row in `watch`, at 10 and at 20,000 files",
     "review": "the waits on the review page, with 5-megapixel pictures (needs chromium)",
@@ -35,9 +36,9 @@ def main() -> None:
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     parser.add_argument("parts", nargs="*", default=["network", "step", "commands"])
-    parser.add_argument("--data", type=Path, help="for accuracy, paper and robustness")
+    parser.add_argument("--data", type=Path, help="for accuracy, frames, paper and robustness")
     parser.add_argument(
-        "--run", type=Path, help="for robustness: a segmenter that has not seen DATA"
+        "--run", type=Path, help="for frames and robustness: a segmenter that has not seen DATA"
     )
     parser.add_argument("--foreign", nargs="+", help="for robustness: pictures from other rigs")
     parser.add_argument("--minutes", type=float, default=3, help="of wearjax's training")
@@ -45,13 +46,15 @@ def main() -> None:
     parser.add_argument("--steps", type=int, help="of wearjax's training, in place of minutes")
     parser.add_argument("--network", default="convnext", help="for accuracy, exported and growth")
     parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--labels", default="all", help="for accuracy: such as 2,5,10,all")
+    parser.add_argument("--chart", type=Path, help="for accuracy: a PNG or SVG file to draw in")
     arguments = parser.parse_args()
     if unknown := set(arguments.parts) - set(PARTS):
         parser.error(f"there is no part {unknown.pop()}")
     if {"accuracy", "paper"} & set(arguments.parts) and not arguments.data:
         parser.error("accuracy and paper need --data")
-    if "robustness" in arguments.parts and not (arguments.data and arguments.run):
-        parser.error("robustness needs --data and --run")
+    if {"frames", "robustness"} & set(arguments.parts) and not (arguments.data and arguments.run):
+        parser.error("frames and robustness need --data and --run")
     os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"  # PyTorch shares the GPU
     for part in arguments.parts:
         print(f"\n{part}: {PARTS[part]}", flush=True)

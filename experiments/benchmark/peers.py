@@ -1,10 +1,20 @@
 """What a user would write in PyTorch instead."""
 
+import numpy as np
 import torch
 from torch import nn
 
+from wearjax.data.scaling import resize
+
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 torch.backends.cudnn.benchmark = True
+# Elsewhere PyTorch emulates it, many times more slowly than float32.
+HAS_BFLOAT16 = (
+    torch.cuda.is_bf16_supported(including_emulation=False)
+    if DEVICE == "cuda"
+    else any(map(torch.cpu.get_capabilities().get, ("avx512_bf16", "amx_bf16", "bf16")))
+)
+PRECISIONS = {"float32": False} | ({"bfloat16": True} if HAS_BFLOAT16 else {})
 
 
 def placed(model: nn.Module) -> nn.Module:
@@ -24,6 +34,23 @@ def smp_unet(pretrained: bool) -> nn.Module:
     import segmentation_models_pytorch as smp
 
     return placed(smp.Unet("tu-resnet18", encoder_weights=pretrained or None))
+
+
+def logits_of(model: nn.Module, images: np.ndarray, bfloat16: bool) -> torch.Tensor:
+    with precision(bfloat16):
+        return model((as_tensor(images) - 0.45) / 0.225).float()
+
+
+def mask_of(
+    model: nn.Module, image: np.ndarray, working: tuple[int, int], bfloat16: bool
+) -> np.ndarray:
+    """From a picture to a mask of its size, by way of the `working` size."""
+    height, width = working
+    padding = (0, -height % 32), (0, -width % 32), (0, 0)
+    with torch.inference_mode():
+        padded = np.pad(resize(image, working), padding, "symmetric")
+        logits = logits_of(model, padded[None], bfloat16)[0, 0, :height, :width, None]
+    return (resize(logits.cpu().numpy(), image.shape)[..., 0] > 0).astype(np.uint8)
 
 
 def soft_iou(logits: torch.Tensor, target: torch.Tensor, axes: tuple[int, ...]) -> torch.Tensor:

@@ -87,8 +87,11 @@ def run(scratch: Path, arguments: argparse.Namespace) -> None:
             "wearjax in a user's program": our_step(batch, 1),
             "PyTorch float32": torch_step(batch, 1, False, False),
             "PyTorch float32, our allocator": keeping_memory(torch_step, batch, 1, False, False),
-            "PyTorch bfloat16": torch_step(batch, 1, True, False),
         }
+        from experiments.benchmark.peers import HAS_BFLOAT16
+
+        if HAS_BFLOAT16:
+            theirs["PyTorch bfloat16"] = torch_step(batch, 1, True, False)
     else:
         batch = random_batch(16, 512)
         ours = our_step(batch, 10)

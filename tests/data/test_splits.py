@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from wearjax.data.splits import split_samples
+from wearjax.data.splits import free_of_held_out, split_samples
 from wearjax.errors import UserError
 from wearjax.records import Sample
 
@@ -49,3 +49,26 @@ def test_the_users_own_subfolders_are_respected():
 def test_one_image_is_too_few():
     with pytest.raises(UserError, match="two labelled images"):
         split_samples(samples(1, 1))
+
+
+@given(st.integers(0, 4), st.integers(0, 9))
+def test_no_unlabelled_picture_of_a_held_out_tool_is_learnt_from(fold, seed):
+    split = split_samples(samples(7, 2), fold=fold, test_tool="6", seed=seed)
+    unlabelled = [replace(x, name=f"new/{x.name}") for x in samples(8, 1)]
+    free = free_of_held_out([*unlabelled, Sample("nameless", Path())], split, split.train)
+    assert {x.tool for x in free} == {"7", *(x.tool for x in split.train)}
+
+
+def test_nothing_in_val_or_test_is_learnt_from_even_as_a_copy():
+    tested = Sample("tested", Path(), split="test", tool="0")
+    split = split_samples([*samples(1, 4), tested])
+    unlabelled = [
+        Sample("free", Path(), tool="0"),
+        Sample("nameless", Path()),
+        Sample("copy", Path(), tool="0", copy_of="tested"),
+        Sample("in val", Path(), split="val", tool="1"),
+        Sample("in test", Path(), split="test", tool="0"),
+        Sample("of the tool in val", Path(), tool="1"),
+    ]
+    free = free_of_held_out(unlabelled, split, split.train + split.val)
+    assert [x.name for x in free] == ["free", "nameless"]

@@ -47,7 +47,7 @@ def test_every_problem_at_once(data):
     save(data / "train/masks/2.png", land()[:40])
     save(data / "train/images/new.png", photo(9))
     found = findings(data)
-    assert "Unlabelled images, which are left out" in messages(found, fatal=False)
+    assert "Unlabelled images" in messages(found, fatal=False)
     assert "new.png" in messages(found, fatal=False)
     with pytest.raises(UserError, match=r"(?s)2 problems.*1\.png.*truncated.*64x40.*64x48"):
         raise_if_fatal(found.problems)

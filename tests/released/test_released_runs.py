@@ -11,6 +11,7 @@ import pytest
 
 import wearjax
 from wearjax.config.loading import restore_config
+from wearjax.config.segmentation import recommended
 from wearjax.rundir import FORMAT
 
 HERE = Path(__file__).parent
@@ -48,3 +49,16 @@ def test_a_run_is_known_again_with_its_data_and_resumes(release, task, tmp_path,
     (run / "run.json").write_text(json.dumps(record | {"finished": False}))
     wearjax.train(restore_config(record["request"]), run, data=release / task / "data")
     assert f"Resuming from step {record['config']['steps']}" in capsys.readouterr().out
+
+
+def test_settings_that_are_newer_than_a_run_do_not_keep_it_from_its_own_command(tmp_path, capsys):
+    folder = RELEASED[0] / "segmentation"
+    run = shutil.copytree(folder / "run", tmp_path / "run")
+    config = restore_config(json.loads((run / "run.json").read_text())["request"])
+    assert (config.focus, config.unlabelled_at) == (False, 1)
+    with config.ignore_type():
+        config.update({name: recommended()[name] for name in ("focus", "unlabelled_at")})
+    wearjax.train(config, run, data=folder / "data")
+    assert "only scored again" in capsys.readouterr().out
+    with pytest.raises(wearjax.UserError, match="unlabelled_at"):
+        wearjax.train(config, run, data=folder / "data", overrides=["unlabelled_at=0.3"])

@@ -6,9 +6,14 @@ import pytest
 
 import wearjax
 from wearjax.io.images import read_image
-from wearjax.segmentation.upright import best_view, turned
+from wearjax.segmentation import upright
+from wearjax.segmentation.upright import turned
 
 RELEASED = Path(__file__).parents[1] / "released/format-1/segmentation"
+
+
+def best_view(network, image, aligned, speck_area):
+    return upright.best_view(network, network, image, lambda: aligned, speck_area)
 
 
 def arrow(degrees):
@@ -92,3 +97,12 @@ def test_a_misplaced_decimal_point_in_the_scale_is_refused(factor):
     scale = factor * model.plan.scale.trained_at.x
     with pytest.raises(wearjax.UserError, match="µm per pixel"):
         model.predict(RELEASED / "data/images/insert2_03.jpg", um_per_px=scale)
+
+
+@pytest.mark.parametrize("aligned", [None, 90])
+def test_a_turn_that_makes_everything_wear_is_never_chosen(aligned):
+    def confused(image):
+        is_upright = image.shape[0] < image.shape[1] == 120
+        return np.uint8(image[..., :1] // 2 if is_upright else np.full((*image.shape[:2], 1), 255))
+
+    assert best_view(confused, arrow(0), aligned, 10).degrees == 0

@@ -47,6 +47,7 @@ RULES = {
     "tile": POSITIVE,
     "cutter": one_of(("random", "paper")),
     "wear_share": between(0, 1),
+    "unlabelled_at": between(0.1, 1),
 } | {f"augment.{name}": NOT_NEGATIVE for name in _STILL}
 
 
@@ -68,6 +69,7 @@ def recommended() -> ConfigDict:
     config.tile = placeholder(int)
     config.cutter = "random"  # fresh tiles at each step, or the "paper"'s fixed ones
     config.wear_share = 0.75  # of the random tiles, those that lie on wear
+    config.focus = placeholder(bool)  # look coarsely first, and finely only where wear may be
     config.augment = _STILL | {
         "rotation": 20.0,
         "shift": 0.35,
@@ -83,6 +85,7 @@ def recommended() -> ConfigDict:
     )
     config.validation.count = 8
     config.split.rejoin_at = 0.6
+    config.unlabelled_at = 0.6  # from this share of the steps on, learn from unlabelled images too
     config.demonstration = (NO_DOWNLOAD,)
     return sealed(config)
 
@@ -112,6 +115,7 @@ def paper(
         batch=16 * 512 // tile,
         epochs=300,
         cutter="paper",
+        unlabelled_at=1.0,
         augment=PAPER_AUGMENTATION[augmentation],
     )
     config.model.update(
@@ -153,7 +157,8 @@ def ignored(config: ConfigDict) -> dict[str, str]:
     if name in NETWORKS and "model.weights" in unused:
         unused.append("optimizer.pretrained_share")
     found = dict.fromkeys(unused, f"model.name is {name}")
-    return found | ({"wear_share": "cutter is paper"} if config.cutter == "paper" else {})
+    of_random_tiles = ("wear_share", "focus", "unlabelled_at") if config.cutter == "paper" else ()
+    return found | dict.fromkeys(of_random_tiles, "cutter is paper")
 
 
 def pretrained_source(config: ConfigDict) -> str | None:
@@ -162,4 +167,5 @@ def pretrained_source(config: ConfigDict) -> str | None:
 
 
 def migrated(stored: dict[str, Any]) -> dict[str, Any]:
-    return stored
+    """A run that is older than a setting goes on without what it adds."""
+    return {"focus": False, "unlabelled_at": 1.0} | stored

@@ -154,8 +154,8 @@ def _mask_problems(
 ) -> list[Problem]:
     problems = about(
         (sample.path for sample in dataset.samples if sample.annotation is None),
-        "Unlabelled images, which are left out",
-        "Annotate them; an empty mask says that there is no wear.",
+        "Unlabelled images",
+        "They are not scored. If one shows no wear, an empty mask says so.",
     )
     if any(problem.message.startswith(INVERTED) for problem in known):
         return problems

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
+from wearjax.data.splits import evenly
 from wearjax.errors import UserError
 from wearjax.io.images import DECODING_THREADS, read_sample
 from wearjax.records import Mask, Sample
@@ -22,7 +23,8 @@ def known_tools(
             return shape_of(read_sample(sample), mask, scale=sample.scale, drawn_edge=edge)
         return None
 
-    chosen = _spread(samples) | _spread([sample for sample in samples if _has_edge(sample)])
+    drawn = [sample for sample in samples if _has_edge(sample)]
+    chosen = {x.name: x for some in (samples, drawn) for x in evenly(some, MOST_PICTURES)}
     with ThreadPoolExecutor(DECODING_THREADS) as pool:
         shapes = zip(pool.map(shape, chosen.values()), chosen.values(), strict=True)
         found = [(one, sample.tool) for one, sample in shapes if one]
@@ -33,8 +35,3 @@ def _has_edge(sample: Sample) -> bool:
     with suppress(UserError):
         return bool(sample.annotation and sample.annotation.edge() is not None)
     return False
-
-
-def _spread(samples: Sequence[Sample]) -> dict[str, Sample]:
-    places = range(MOST_PICTURES if samples else 0)
-    return {x.name: x for x in (samples[k * len(samples) // MOST_PICTURES] for k in places)}

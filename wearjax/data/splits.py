@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 from itertools import compress
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from wearjax.errors import UserError
 from wearjax.records import Sample
+
+Item = TypeVar("Item")
 
 TOOLS_NEEDED = 5
 BLOCKS_PER_SEQUENCE = 3  # early, middle and late in a tool's life
@@ -64,6 +66,26 @@ def split_samples(
         raise UserError("All labelled images are in val/ or test/. Put some in train/.")
     train = tuple(sample for sample, out in zip(pool, held, strict=True) if not out)
     return Split(train, tuple(sample for sample, out in zip(pool, held, strict=True) if out), test)
+
+
+def free_of_held_out(
+    unlabelled: Sequence[Sample], split: Split, seen: Sequence[Sample]
+) -> tuple[Sample, ...]:
+    """Without what lies in val/ or test/, copies of other pictures, and the held-out tools."""
+    trained = {sample.name for sample in seen}
+    held = [sample for sample in (*split.val, *split.test) if sample.name not in trained]
+    held += [sample for sample in unlabelled if sample.split in ("val", "test")]
+    tools = {sample.tool for sample in held} - {None, *(sample.tool for sample in seen)}
+    if any(x.tool in tools and x.split not in ("val", "test") for x in held):
+        tools.add(None)  # the user has not set these apart, so a nameless picture may show one
+    taken = set(map(_picture, (*held, *seen)))
+    free = {_picture(x): x for x in unlabelled if x.tool not in tools and _picture(x) not in taken}
+    return tuple(free.values())
+
+
+def evenly(items: Sequence[Item], most: int) -> list[Item]:
+    count = min(most, len(items))
+    return [items[k * len(items) // count] for k in range(count)]
 
 
 def hold_out_units(

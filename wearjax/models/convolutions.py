@@ -4,6 +4,7 @@ Every other platform, and the ONNX export, gets the plain convolution.
 """
 
 import itertools
+from functools import reduce
 from typing import Any
 
 import jax
@@ -34,8 +35,18 @@ def _shifted_sum(x: Array, kernel: Array) -> Array:
     def band(index: Array) -> Any:
         start = index // bands, index % bands * rows, 0, 0
         part = lax.dynamic_slice(padded, start, (1, rows + size - 1, width + size - 1, channels))
-        taps = itertools.product(range(size), repeat=2)
-        return sum(part[0, i : i + rows, j : j + width] * kernel[i, j][None] for i, j in taps)
+        shape = (1, rows, width, channels)
+        # In lax, as jnp's indexing makes these many terms most of the time that tracing takes.
+        terms = (
+            lax.mul(
+                lax.slice(part, (0, i, j, 0), (1, i + rows, j + width, channels)),
+                lax.broadcast_in_dim(
+                    lax.slice(kernel, (i, j, 0, 0), (i + 1, j + 1, 1, channels)), shape, range(4)
+                ),
+            )
+            for i, j in itertools.product(range(size), repeat=2)
+        )
+        return reduce(lax.add, terms)
 
     return lax.map(band, jnp.arange(batch * bands)).reshape(x.shape)
 

@@ -31,7 +31,7 @@ class SegmenterEnsemble(MaskModel):
         return self.members[0].known_tools
 
     def segment(self, image: Image, scale: Scale | None = None) -> Segmentation:
-        view = self.members[0].view(image, scale)
+        view, look = self.members[0].view(image, scale)
         others = (member.probabilities(image, scale, view.degrees) for member in self.members[1:])
         each = [view.probabilities, *others]
         total = np.zeros(each[0].shape, np.uint16)
@@ -46,7 +46,7 @@ class SegmenterEnsemble(MaskModel):
             for member, probabilities, errors in zip(self.members, each, self.errors, strict=True)
         )
         view = view._replace(probabilities=mean, sharpness=sharpness_of(mean, self.plan.speck_area))
-        return replace(self._decide(view, image, self.members), opinions=opinions)
+        return replace(self._decide(view, image.shape, look, self.members), opinions=opinions)
 
 
 def validation_errors(

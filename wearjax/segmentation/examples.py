@@ -18,13 +18,19 @@ from wearjax.data.transforms import Transform
 from wearjax.errors import UserError
 from wearjax.familiarity.reference import signature
 from wearjax.io.images import DECODING_THREADS, read_sample
-from wearjax.records import Sample
+from wearjax.records import Image, Mask, Sample
+from wearjax.segmentation.focus import coarse
 from wearjax.segmentation.plan import Plan
+from wearjax.segmentation.upright import any_wear
 
 VALIDATION_TILES = 96
 # The paper's folds, without and with augmentation. Its rules count epochs while BatchNorm settles
 # in steps, so with fewer tiles an epoch goes through them more than once.
 LEAST_EPOCH_STEPS = (7, 15)
+COARSE_SHARE = 0.12  # of the tiles show what the first look sees
+LEAST_COARSE_COVER = 20  # of 255: a land one working pixel wide covers more
+
+Layer = Callable[[], np.ndarray]
 
 
 class WorkingImage(NamedTuple):
@@ -37,6 +43,7 @@ class WorkingImage(NamedTuple):
     points: np.ndarray
     signature: np.ndarray
     ignored: Callable[[], np.ndarray] | None  # 255 where the labels say neither wear nor none
+    coarse: "WorkingImage | None" = None  # as the first look sees it
 
 
 def load_images(samples: Sequence[Sample], plan: Plan, cache: ArrayCache) -> list[WorkingImage]:
@@ -45,34 +52,75 @@ def load_images(samples: Sequence[Sample], plan: Plan, cache: ArrayCache) -> lis
 
 
 def _load_image(sample: Sample, plan: Plan, cache: ArrayCache) -> WorkingImage:
-    picture = read_sample(sample)
+    annotation = sample.annotation
+    assert annotation is not None
+    has_ignored = annotation.ignored() is not None
+    return working_image(
+        sample,
+        read_sample(sample),
+        lambda: plan.as_predicted(annotation.mask()),
+        annotation.ignored if has_ignored else None,
+        plan,
+        cache,
+    )
+
+
+def working_image(
+    sample: Sample,
+    picture: Image,
+    mask: Callable[[], Mask],
+    ignored: Callable[[], np.ndarray | None] | None,
+    plan: Plan,
+    cache: ArrayCache,
+) -> WorkingImage:
     size = plan.scale.size(picture.shape, sample.scale)
 
+    def cached(what: str, make: Layer) -> Layer:
+        return partial(cache.get, f"{what} {sample.name}", make)
+
     def make_target() -> np.ndarray:
-        assert sample.annotation is not None
-        mask = plan.as_predicted(sample.annotation.mask())
-        layers = [(mask == k + 1) * np.uint8(255) for k in range(len(plan.classes))]
+        classes = mask()
+        layers = [(classes == k + 1) * np.uint8(255) for k in range(len(plan.classes))]
         return resize(np.stack(layers, -1), size)
 
     def make_ignored() -> np.ndarray:
-        assert sample.annotation is not None
-        return resize(np.uint8(255) * np.atleast_3d(np.asarray(sample.annotation.ignored())), size)
+        assert ignored is not None
+        return resize(np.uint8(255) * np.atleast_3d(np.asarray(ignored())), size)
 
-    key = f"image {sample.name}"
-    cache.get(key, partial(resize, picture, size))
-    image = partial(cache.get, key, lambda: resize(read_sample(sample), size))
-    target = partial(cache.get, f"target {sample.name}", make_target)
-    worn = target().max(-1)
+    cached("image", partial(resize, picture, size))()
+    image = cached("image", lambda: resize(read_sample(sample), size))
+    target, unknown = cached("target", make_target), ignored and cached("ignored", make_ignored)
+    worn = any_wear(target())
     points = tiles.wear_points(worn) if worn.any() else tiles.lookalike_points(image())
-    has_ignored = sample.annotation and sample.annotation.ignored() is not None
-    ignored = partial(cache.get, f"ignored {sample.name}", make_ignored) if has_ignored else None
-    return WorkingImage(sample, image, target, size, points, signature(picture), ignored)
+    fine = WorkingImage(sample, image, target, size, points, signature(picture), unknown)
+    if not (coarser := plan.coarser):
+        return fine
+    small = cached("coarse image", lambda: coarse(image(), coarser))
+    first_look = fine._replace(
+        image=small,
+        target=cached("coarse target", lambda: _filled(coarse(target(), coarser))),
+        size=small().shape[:2],
+        points=points // coarser,
+        ignored=unknown and cached("coarse ignored", lambda: coarse(unknown(), coarser)),
+    )
+    return fine._replace(coarse=first_look)
+
+
+def _filled(target: np.ndarray) -> np.ndarray:
+    """A coarse pixel with any wear is all wear, or the thinnest lands would be taught away."""
+    is_main = np.arange(target.shape[-1]) == target.argmax(-1)[..., None]
+    return (is_main & (target > LEAST_COARSE_COVER)) * np.uint8(255)
 
 
 def all_with_ignored(images: Sequence[WorkingImage]) -> list[WorkingImage]:
     """The examples of one run must have the same parts."""
     nothing = partial(np.zeros, (1, 1, 1), np.uint8)
-    return [working._replace(ignored=working.ignored or nothing) for working in images]
+    return [
+        x._replace(
+            ignored=x.ignored or nothing, coarse=x.coarse and all_with_ignored([x.coarse])[0]
+        )
+        for x in images
+    ]
 
 
 def cutter(config: ConfigDict) -> Callable[[tuple[WorkingImage, Tile]], Batch]:
@@ -112,6 +160,8 @@ def training_examples(
     side, wear_share = config.tile, config.wear_share
 
     def fresh(working: WorkingImage, rng: np.random.Generator) -> Batch:
+        if working.coarse and rng.random() < COARSE_SHARE:
+            working = working.coarse
         tile = tiles.random_tile(working.size, working.points, side, wear_share, ranges, rng)
         return _transformed(cut((working, tile)), transform, rng)
 

@@ -14,7 +14,7 @@ from wearjax.results.writer import ResultWriter
 from wearjax.segmentation.ensemble import validation_errors
 from wearjax.segmentation.task import count_each, pooled_scores
 from wearjax.training import hosts
-from wearjax.training.run import Trained, claimed, finished_run, report, score_test
+from wearjax.training.run import Trained, claimed, finished_run, remarks_on, report, score_test
 from wearjax.training.setup import Setup
 from wearjax.wear.interval import LEAST_ERRORS
 
@@ -69,6 +69,7 @@ def _score_members(
             f"VBmax gets no interval: that takes {LEAST_ERRORS} labelled images with a reference "
             f"edge, and there are {measured}."
         )
+    notes += dict.fromkeys(remark for member in members for remark in remarks_on(member.workdir))
     metrics = pooled_scores(models[0], counts)
     return report(setup, "Validation", models, writer, metrics, notes=notes), errors
 

@@ -10,8 +10,9 @@ import numpy as np
 from ml_collections import ConfigDict
 
 from wearjax.config.segmentation import LOSSES
-from wearjax.data.cache import MEMORY_BYTES
-from wearjax.data.pipeline import Batch, padded_batches
+from wearjax.data.cache import MEMORY_BYTES, ArrayCache
+from wearjax.data.pipeline import Batch, Examples, padded_batches
+from wearjax.data.shapes import known_tools
 from wearjax.data.splits import hold_out_units
 from wearjax.data.tiles import Augmentation
 from wearjax.data.transforms import chained
@@ -20,7 +21,9 @@ from wearjax.familiarity.reference import fit_reference
 from wearjax.losses import wear_probabilities, with_background
 from wearjax.models.building import require_shape, started
 from wearjax.own_code import Allowed, resolve
+from wearjax.records import Sample
 from wearjax.rundir import StoredCard
+from wearjax.segmentation.audit import odd_labels
 from wearjax.segmentation.examples import (
     WorkingImage,
     all_with_ignored,
@@ -31,6 +34,9 @@ from wearjax.segmentation.examples import (
     validation_tiles,
 )
 from wearjax.segmentation.plan import Card, Network, Plan, build_network
+from wearjax.segmentation.predictor import Segmenter
+from wearjax.segmentation.teaching import with_unlabelled
+from wearjax.segmentation.trials import with_first_look_tried, with_turns_tried
 from wearjax.training.task import (
     Objective,
     Validation,
@@ -97,12 +103,13 @@ def build_objective(
     train: Sequence[WorkingImage],
     val: Sequence[WorkingImage],
     rejoin: bool,
+    cache: ArrayCache,
     allow: Allowed,
 ) -> Objective:
     network = build_network(config, plan, compute_dtype(config.precision), allow)
     loss = TileLoss(network, resolve(config.loss, LOSSES, allow))
     transform = chained(config.transforms, allow)
-    if any(working.ignored for working in (*train, *val)):
+    if has_ignored := any(working.ignored for working in (*train, *val)):
         train, val = all_with_ignored(train), all_with_ignored(val)
     if config.split.by == "tile":
         # The authors' split. Neighbouring tiles overlap, so validation sees training pixels.
@@ -134,11 +141,38 @@ def build_objective(
         return Validation(*np.concatenate([np.asarray(s)[:real] for s, real in scores]).mean(0))
 
     seen = [*train, *val] if rejoin else train
-    card = Card(plan, fit_reference([s.signature for s in seen], [s.sample.tool for s in seen]))
+    reference = fit_reference([s.signature for s in seen], [s.sample.tool for s in seen])
+    card = Card(plan, reference, tools=known_tools([s.sample for s in seen], plan.of_interest))
+    exact = build_network(config, plan, np.float32, allow)
 
-    def scored(weights: Variables | None) -> StoredCard:
-        return replace(card, score=float(evaluate(weights).score) if weights else None).to_json()
+    def model_of(weights: Variables) -> Segmenter:
+        scored = replace(card, score=float(evaluate(weights).score))
+        model = Segmenter(exact, on_one_device(weights), scored)
+        return with_first_look_tried(model, [*val, *train])
 
-    everything = training_examples(seen, config, transform)[0] if rejoin else None
-    init, start = partial(initialise, network), partial(started, network)
-    return Objective(init, examples, count, loss, evaluate, everything, scored, start)
+    def card_of(weights: Variables | None) -> StoredCard:
+        return (
+            with_turns_tried(model_of(weights), [*val, *train]).card if weights else card
+        ).to_json()
+
+    def taught(weights: Variables, unlabelled: Sequence[Sample]) -> Examples:
+        images = with_unlabelled(model_of(weights), seen, unlabelled, cache)
+        alike = all_with_ignored(images) if has_ignored else images
+        return training_examples(alike, config, transform)[0]
+
+    def audit(weights: Variables) -> list[str]:
+        model = Segmenter(exact, on_one_device(weights), card)
+        return odd_labels(model, [*train, *val])
+
+    return Objective(
+        init=partial(initialise, network),
+        examples=examples,
+        examples_per_epoch=count,
+        loss=loss,
+        evaluate=evaluate,
+        all_examples=training_examples(seen, config, transform)[0] if rejoin else None,
+        taught=taught,
+        audit=None if config.cutter == "paper" else audit,
+        card=card_of,
+        start=partial(started, network),
+    )

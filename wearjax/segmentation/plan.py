@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
 import cv2
@@ -19,12 +19,16 @@ from wearjax.models.building import build_named
 from wearjax.own_code import Allowed
 from wearjax.records import Mask, Sample, Scale, WearClass
 from wearjax.rundir import StoredCard
+from wearjax.segmentation import focus
 from wearjax.segmentation.windows import GRID
 from wearjax.wear.shape import KnownTools
 
 WORKING_WIDTH = 20  # pixels across a typical wear land, as the network sees it
-FINE_WIDTH, FINE_SIDE = 32, 512  # finer gains a little, and costs little where images are small
-LEAST_WORKING_SIDE = 128
+# Broad wear is told by its texture, which a coarse scale averages away.
+FINE_WIDTH, FINE_SIDE = 48, 512
+LEAST_WORKING_SIDE = 256
+QUICK_ZOOMS = (0.5, 0.25)  # OpenCV averages these many times more quickly
+NEAR = (0.85, 1.1)  # times one of them: a zoom that is worth moving to it
 TILE = 192
 CPU_BATCH, ACCELERATOR_BATCH = 4, 16
 STEPS_PER_IMAGE, STEP_RANGE = 100, (3000, 10000)
@@ -42,6 +46,7 @@ class Plan:
     classes: tuple[WearClass, ...]  # the classes that the network predicts
     scale: WorkingScale
     speck_area: float  # in working pixels: a smaller patch of wear is dropped
+    coarser: int | None = None  # working pixels along a pixel of the first look; None takes none
 
     @property
     def logits(self) -> int:
@@ -74,12 +79,14 @@ class Card:
     reference: Mapping[str, Any]  # what the training images looked like
     score: float | None = None  # the IoU on the validation tiles; None until the run is finished
     tools: KnownTools | None = None  # their shapes, which the first release's runs lack
+    turns: bool = True  # whether the network's sharpness can tell which way up a picture lies
 
     def to_json(self) -> StoredCard:
         plan = vars(self.plan).copy()
         plan["zoom"], plan["um_per_px"] = plan.pop("scale")
         tools = self.tools and self.tools.to_json()
-        return plan | {"reference": self.reference, "score": self.score, "tools": tools}
+        said = {"reference": self.reference, "score": self.score, "turns": self.turns}
+        return plan | said | {"tools": tools}
 
     @classmethod
     def from_json(cls, card: StoredCard) -> "Card":
@@ -88,9 +95,9 @@ class Card:
             for key in ("labelled", "classes")
         )
         scale = WorkingScale(card["zoom"], card["um_per_px"] and Scale(*card["um_per_px"]))
-        plan = Plan(labelled, classes, scale, card["speck_area"])
+        plan = Plan(labelled, classes, scale, card["speck_area"], card.get("coarser"))
         tools = KnownTools.from_json(card["tools"]) if card.get("tools") else None
-        return cls(plan, card["reference"], card.get("score"), tools)
+        return cls(plan, card["reference"], card.get("score"), tools, card.get("turns", True))
 
 
 def build_network(config: ConfigDict, plan: Plan, dtype: DTypeLike, allow: Allowed) -> Network:
@@ -142,21 +149,30 @@ def plan_run(
         width = np.median(widths[areas > 0])
         zoom = np.clip(FINE_SIDE / side, WORKING_WIDTH / width, FINE_WIDTH / width)
         zoom = max(zoom, LEAST_WORKING_SIDE / side)
+        zoom = next((x for x in QUICK_ZOOMS if NEAR[0] < zoom / x < NEAR[1]), zoom)
         config.zoom = round(float(np.clip(zoom, 0.02, 1)), 2)
     speck_area = SPECK_SHARE * np.percentile(areas[areas > 0], 10) * config.zoom**2
+    scale = WorkingScale(config.zoom, typical)
+    sizes = np.array([scale.size(facts[s.name].size, s.scale) for s in samples])
+    usual = np.median(np.sort(sizes), axis=0).tolist()
+    if config.focus is None:
+        config.focus = focus.is_large(usual)
+    is_paper = config.cutter == "paper"
     plan = Plan(
         labelled,
         classes,
-        WorkingScale(config.zoom, typical),
-        0.0 if config.cutter == "paper" else round(float(speck_area), 1),
+        scale,
+        0.0 if is_paper else round(float(speck_area), 1),
+        focus.coarser_for(usual) if config.focus and not is_paper else None,
     )
 
     stride = build_network(config, plan, np.float32, allow).stride
     if config.tile is None:
-        longest = max(max(plan.scale.size(facts[s.name].size, s.scale)) for s in samples)
-        config.tile = -(-min(TILE, longest) // stride) * stride
+        config.tile = -(-min(TILE, int(sizes.max())) // stride) * stride
     if config.tile % stride:
         raise UserError(f"The setting tile is {config.tile}. Make it a multiple of {stride}.")
+    if plan.coarser and focus.WINDOW % stride:  # a researcher's own network, and a deep one
+        config.focus, plan = False, replace(plan, coarser=None)
     if config.batch is None:
         batch = CPU_BATCH if jax.default_backend() == "cpu" else ACCELERATOR_BATCH
         config.batch = -(-batch // jax.device_count()) * jax.device_count()

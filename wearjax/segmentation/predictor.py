@@ -3,6 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -14,10 +15,12 @@ import numpy as np
 
 from wearjax.data.scaling import resize
 from wearjax.familiarity import reference as familiarity
+from wearjax.familiarity.signatures import Signature
 from wearjax.io.loose import Picture, loose_image
 from wearjax.losses import wear_probabilities
 from wearjax.records import Image, Mask, Row, Scale, Segmentation, WearClass
 from wearjax.results.rows import row_of, size_columns
+from wearjax.segmentation.focus import focused
 from wearjax.segmentation.plan import Card, Network, Plan
 from wearjax.segmentation.upright import (
     CERTAIN,
@@ -25,7 +28,9 @@ from wearjax.segmentation.upright import (
     View,
     any_wear,
     best_view,
+    snapped,
     turned,
+    view_at,
 )
 from wearjax.segmentation.windows import map_windows
 from wearjax.training.task import Variables
@@ -120,22 +125,24 @@ class MaskModel(ABC):
         kept[_specks(any_wear(probabilities), self.plan.speck_area)] = 0
         return most_likely(kept, size)
 
-    def _decide(self, view: View, image: Image, sources: Sequence["Segmenter"]) -> Segmentation:
-        doubt = _distrust(sources, image, _leeway(view))
-        if not doubt and view.sharpness is not None and view.sharpness < UNSURE_BELOW:
-            doubt = "the model is unsure where the wear is"
-        if not doubt and view.is_guess:
-            doubt = "the model finds no clear wear any way up; is this a tool that it knows?"
+    def _decide(
+        self, view: View, size: tuple[int, ...], look: Signature, sources: Sequence["Segmenter"]
+    ) -> Segmentation:
+        mask = self.mask_of(view.probabilities, size)
+        return Segmentation(mask, self.doubt(view, look, sources), sharpness=view.sharpness)
+
+    def doubt(self, view: View, look: Signature, sources: Sequence["Segmenter"]) -> str | None:
+        if distrust := _distrust(sources, look, _leeway(view)):
+            return distrust
+        if view.sharpness is not None and view.sharpness < UNSURE_BELOW:
+            return "the model is unsure where the wear is"
+        if view.is_turned:
+            return "the tool lies another way up than in the training pictures; turn the picture"
+        if view.is_guess:
+            return "the model finds no clear wear any way up; is this a tool that it knows?"
         # The network's own mask can hide a cover, by taking its rim for wear.
-        if (
-            not doubt
-            and view.fits_none
-            and self.known_tools
-            and "unlike" in self.known_tools.demanded
-        ):
-            doubt = FAULTS["unlike"]
-        mask = self.mask_of(view.probabilities, image.shape)
-        return Segmentation(mask, doubt, sharpness=view.sharpness)
+        is_demanded = self.known_tools and "unlike" in self.known_tools.demanded
+        return FAULTS["unlike"] if view.fits_none and is_demanded else None
 
 
 @dataclass(frozen=True, eq=False)
@@ -154,25 +161,66 @@ class Segmenter(MaskModel):
         return self.card.tools
 
     def segment(self, image: Image, scale: Scale | None = None) -> Segmentation:
-        return self._decide(self.view(image, scale), image, [self])
+        view, look = self.view(image, scale)
+        return self._decide(view, image.shape, look, [self])
 
-    def view(self, image: Image, scale: Scale | None = None) -> View:
-        """The probabilities for the picture turned the way that the network knows."""
-        working = self._working(image, scale)
-        aligned = self.known_tools.pose(image, scale) if self.known_tools else None
-        view = best_view(self._of_working, working, aligned, self.plan.speck_area)
-        return view._replace(fits_none=aligned is None)
+    def view(self, image: Image, scale: Scale | None = None) -> tuple[View, Signature]:
+        """The probabilities for the picture turned the way that the network knows, and its look."""
+        with ThreadPoolExecutor(1) as beside:  # small windows leave a core free
+            pose = beside.submit(self.pose, image, scale)
+            working, look = self._working(image, scale), familiarity.signature(image)
+            speck = self.plan.speck_area
+            if self.card.turns:
+                view = best_view(self.of_working, self.glance, working, pose.result, speck)
+            else:
+                view = self.posed(view_at(self.of_working, working, 0, speck), pose.result())
+        return view._replace(fits_none=pose.result() is None), look
+
+    def posed(self, as_taken: View, turn: float | None) -> View:
+        """With what the tool's shape says. `turn` is from `pose`."""
+        has_shape = self.known_tools and "no edge" not in self.known_tools.excused
+        is_turned = bool(snapped(turn or 0))
+        return as_taken._replace(
+            is_aligned=turn is not None and not is_turned,
+            fits_none=turn is None,
+            is_turned=is_turned and bool(has_shape),
+        )
+
+    def pose(self, image: Image, scale: Scale | None) -> float | None:
+        return self.known_tools.pose(image, scale) if self.known_tools else None
 
     def probabilities(
         self, image: Image, scale: Scale | None = None, turn: float = 0
     ) -> np.ndarray:
         """Of each wear class, out of 255, at the working scale. `turn` is in degrees."""
-        return turned(self._of_working, self._working(image, scale), turn)
+        return turned(self.of_working, self._working(image, scale), turn)
 
     def _working(self, image: Image, scale: Scale | None) -> Image:
         return resize(image, self.plan.scale.size(image.shape, scale))
 
-    def _of_working(self, image: Image) -> np.ndarray:
+    def of_windows(self, windows: Sequence[Image]) -> list[np.ndarray]:
+        started = [
+            window_probabilities(self.network, self.mirror, self.weights, x) for x in windows
+        ]
+        return list(map(np.asarray, started))
+
+    def of_working(self, image: Image) -> np.ndarray:
+        """For a picture at the working scale. Only a whole pass may say that it has no wear."""
+        found = self._focused(image)
+        if found is None or not self.mask_of(found, found.shape).any():
+            return self._whole(image)
+        return found
+
+    def glance(self, image: Image) -> np.ndarray:
+        """Like `of_working`, where it does no harm to overlook wear."""
+        found = self._focused(image)
+        return self._whole(image) if found is None else found
+
+    def _focused(self, image: Image) -> np.ndarray | None:
+        coarser = self.plan.coarser
+        return focused(self.of_windows, image, coarser, len(self.classes)) if coarser else None
+
+    def _whole(self, image: Image) -> np.ndarray:
         return map_windows(
             partial(window_probabilities, self.network, self.mirror, self.weights),
             image,
@@ -189,10 +237,9 @@ def _leeway(view: View) -> float:
     return LEEWAY_WITHOUT_EVIDENCE if view.sharpness is None and not view.is_aligned else 1.0
 
 
-def _distrust(models: Sequence[Segmenter], image: Image, leeway: float) -> str | None:
+def _distrust(models: Sequence[Segmenter], look: Signature, leeway: float) -> str | None:
     """A picture is familiar to several models if it is to one of them."""
-    signature = familiarity.signature(image)
-    doubts = [familiarity.doubt(model.card.reference, signature, leeway) for model in models]
+    doubts = [familiarity.doubt(model.card.reference, look, leeway) for model in models]
     if all(doubts):
         return doubts[0]
     scores = [model.card.score for model in models if model.card.score is not None]

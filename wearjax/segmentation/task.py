@@ -1,7 +1,6 @@
 """Segmentation as a `training.task.Task`."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -14,7 +13,6 @@ from wearjax import rundir
 from wearjax.config.loading import restore_config
 from wearjax.data.cache import ArrayCache
 from wearjax.data.checks import Findings
-from wearjax.data.shapes import known_tools
 from wearjax.data.splits import Split
 from wearjax.errors import UserError
 from wearjax.io.folder import read_dataset
@@ -32,7 +30,7 @@ from wearjax.segmentation.predictor import MaskModel, Segmenter
 from wearjax.segmentation.scores import count_pixels, joined_scores, summarise
 from wearjax.synthetic.inserts import write_inserts
 from wearjax.training.checkpoints import load_weights
-from wearjax.training.task import Objective, Variables, on_one_device
+from wearjax.training.task import Objective, on_one_device
 
 HEADLINE: tuple[str, ...] = ("iou_mean", "iou_pooled")
 
@@ -58,13 +56,7 @@ def prepare(
 ) -> tuple[ConfigDict, Objective]:
     config, plan = plan_run(config, findings.dataset.classes, split.train, findings.facts, allow)
     train, val = (load_images(samples, plan, cache) for samples in (split.train, split.val))
-    objective = build_objective(config, plan, train, val, rejoin, allow)
-    tools = known_tools(split.train + (split.val if rejoin else ()), plan.of_interest)
-
-    def card(weights: Variables | None) -> rundir.StoredCard:
-        return replace(Card.from_json(objective.card(weights)), tools=tools).to_json()
-
-    return config, replace(objective, card=card)
+    return config, build_objective(config, plan, train, val, rejoin, cache, allow)
 
 
 def load(folder: Path, allow: Allowed, *, validated: bool = False) -> Any:

@@ -26,6 +26,7 @@ CLEAR = 0.78  # enough to choose a turn by, and to trust a picture that looks un
 LEAST_SPECKS = 2  # what may be wear counts from this many specks' area on, as a speck has a fringe
 LEAST_GAIN = 0.02  # over the turn that was expected
 LEAST_LEAD = 0.05  # of an unclear view over the other turns, for it to be believed
+FLOODED = 0.5  # of a picture: a turn that makes more of it wear has confused the network
 
 
 class View(NamedTuple):
@@ -35,6 +36,7 @@ class View(NamedTuple):
     is_aligned: bool = False  # whether the tool, turned so, lies as a known one does
     fits_none: bool = False  # whether it lies as no known tool does, however it is turned
     is_guess: bool = False  # whether other turns do as well, and none does well
+    is_turned: bool = False  # whether the tool's shape asks for a turn that was not made
 
     @property
     def rank(self) -> float:
@@ -45,21 +47,33 @@ class View(NamedTuple):
 
 
 def best_view(
-    predict: Callable[[Image], np.ndarray], image: Image, aligned: float | None, speck_area: float
+    predict: Callable[[Image], np.ndarray],
+    glance: Callable[[Image], np.ndarray],
+    image: Image,
+    alignment: Callable[[], float | None],
+    speck_area: float,
 ) -> View:
-    """`aligned` is the turn that the tool's shape asks for, where that is known."""
+    """`alignment` gives the turn that the tool's shape asks for. It is waited for last.
 
-    def view(degrees: float) -> View:
-        probabilities = turned(predict, image, degrees)
-        return View(degrees % 360, probabilities, sharpness_of(probabilities, speck_area))
+    `glance` is a quicker `predict` that may overlook wear, for the turns that are unlikely.
+    """
 
-    expected = view(_snapped(aligned or 0))._replace(is_aligned=aligned is not None)
-    if expected.degrees:
-        as_taken = view(0)
-        if as_taken.beats(expected) or 0 < expected.rank < min(as_taken.rank, CLEAR):
-            expected = as_taken
+    def view(degrees: float, look: Callable[[Image], np.ndarray] = glance) -> View:
+        found = view_at(look, image, degrees, speck_area)
+        is_flooded = found.degrees and np.mean(any_wear(found.probabilities) > LIKELY) > FLOODED
+        return found._replace(sharpness=0.0) if is_flooded else found
+
+    as_taken, aligned = view(0, predict), alignment()
+    degrees = snapped(aligned or 0)
+    expected = (view(degrees, predict) if degrees else as_taken)._replace(
+        is_aligned=aligned is not None
+    )
+    both_see_wear = None not in (expected.sharpness, as_taken.sharpness)
+    is_worse = both_see_wear and expected.rank <= as_taken.rank and expected.rank < CLEAR
+    if degrees and (as_taken.beats(expected) or is_worse):
+        expected = as_taken
     enough = CLEAR if expected.degrees else SHARP_IF_UNTURNED
-    is_settled = expected.is_aligned and (expected.sharpness or 1) >= enough
+    is_settled = expected.is_aligned and (expected.sharpness is None or expected.rank >= enough)
     if expected.rank >= SHARP:
         return expected
     if is_settled:  # but the shape of a straight edge is much the same either way up
@@ -78,6 +92,13 @@ def best_view(
     return expected._replace(is_aligned=is_aligned, is_guess=is_guess)
 
 
+def view_at(
+    predict: Callable[[Image], np.ndarray], image: Image, degrees: float, speck_area: float
+) -> View:
+    probabilities = turned(predict, image, degrees)
+    return View(degrees % 360, probabilities, sharpness_of(probabilities, speck_area))
+
+
 def any_wear(probabilities: np.ndarray) -> np.ndarray:
     return reduce(cv2.add, cv2.split(probabilities))
 
@@ -88,7 +109,7 @@ def sharpness_of(probabilities: np.ndarray, speck_area: float) -> float | None:
     return likely / possible if possible > LEAST_SPECKS * speck_area else None
 
 
-def _snapped(degrees: float) -> float:
+def snapped(degrees: float) -> float:
     """To a quarter turn where one is near, as that resamples nothing."""
     quarter = 90 * round(degrees / 90)
     return (quarter if abs(degrees - quarter) <= KNOWN_TILT_DEGREES else degrees) % 360

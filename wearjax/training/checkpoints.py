@@ -1,8 +1,9 @@
 """Orbax checkpoints in a run folder.
 
 `latest-N` holds all that is needed to resume from step N, `best-N` the weights that validated best,
-and `final-N` the last weights of a run that ended by training on everything. Orbax renames each
-into place when it is whole, and an older one is removed only after that.
+and `final-N` the last weights of a run that ended by training on everything. `early-N` and
+`teacher-N` are weights that later parts of a run need. Orbax renames each into place when it is
+whole, and an older one is removed only after that.
 """
 
 import re
@@ -21,7 +22,7 @@ from wearjax.errors import UserError
 from wearjax.training import hosts
 from wearjax.training.task import Variables
 
-KEPT = {"latest": 2, "best": 1, "final": 1}  # the second latest stands in for a damaged one
+KEPT_LATEST = 2  # the second stands in for a damaged one
 
 
 def _this_host_alone() -> ocp.Context:
@@ -62,7 +63,9 @@ def save(folder: Path, kind: str, step: int, tree: Any, notes: Any = None) -> No
             "run the same command to resume."
         ) from error
     if hosts.is_lead():
-        outdated = [old for old in saved(folder, kind) if old <= path][KEPT[kind] :]
+        outdated = [old for old in saved(folder, kind) if old <= path][
+            KEPT_LATEST if kind == "latest" else 1 :
+        ]
         for old in [*outdated, *path.parent.glob("*.orbax-checkpoint-tmp*")]:
             shutil.rmtree(old)
 
@@ -84,6 +87,11 @@ def restore(folder: Path, kind: str) -> tuple[Any, Any] | None:
             return contents
         print(f"{path} is damaged and is passed over.", file=sys.stderr)
     return None
+
+
+def discard(folder: Path, kind: str) -> None:
+    for path in saved(folder, kind):
+        shutil.rmtree(path)
 
 
 def load_weights(folder: Path, *, validated: bool = False) -> Variables:

@@ -16,11 +16,13 @@ from ml_collections import ConfigDict
 
 from wearjax.data.pipeline import Batch
 from wearjax.errors import UserError
+from wearjax.records import Sample
 from wearjax.stopping import stop_requests
 from wearjax.training import checkpoints, hosts, rules
 from wearjax.training.display import Display
 from wearjax.training.engine import Engine, steps_per_epoch
 from wearjax.training.log import Log, LogEntry
+from wearjax.training.stages import Stages, plan_stages
 from wearjax.training.step import State, replicate
 from wearjax.training.task import Variables
 
@@ -43,12 +45,15 @@ class Position:
         return [row[key] for row in self.history if key in row and row["attempt"] == self.attempt]
 
 
-def fit(engine: Engine, config: ConfigDict, folder: Path) -> None:
+def fit(
+    engine: Engine, config: ConfigDict, folder: Path, unlabelled: Sequence[Sample] = ()
+) -> None:
     """Train from the latest checkpoint in `folder`, or from the start, to the end."""
     state, position = _resume(engine, folder)
+    stages = plan_stages(engine.objective, config, unlabelled)
     with closing(Log(folder, position.history)) as log, stop_requests() as stop:
         while True:
-            state = _run_attempt(engine, config, folder, state, position, log, stop)
+            state = _run_attempt(engine, config, stages, folder, state, position, log, stop)
             losses = position.validations("val_loss")
             if not rules.should_restart(losses, position.attempt, **config.restart):
                 break
@@ -57,16 +62,10 @@ def fit(engine: Engine, config: ConfigDict, folder: Path) -> None:
                 position.step, position.attempt + 1, position.step, position.history
             )
             state = engine.fresh_state(position.attempt)
-        if position.step - position.attempt_start > validated_steps(engine, config):
+        if position.step - position.attempt_start > stages.validated:
             checkpoints.save(folder, "final", position.step, state.weights)
     if stop.is_set():  # during the last save
         raise KeyboardInterrupt
-
-
-def validated_steps(engine: Engine, config: ConfigDict) -> int:
-    """The steps during which validation data is kept out of training."""
-    share = 1 if engine.objective.all_examples is None else config.split.rejoin_at
-    return max(1, round(share * config.steps))
 
 
 def _resume(engine: Engine, folder: Path) -> tuple[State, Position]:
@@ -82,14 +81,14 @@ def _resume(engine: Engine, folder: Path) -> tuple[State, Position]:
 def _run_attempt(
     engine: Engine,
     config: ConfigDict,
+    stages: Stages,
     folder: Path,
     state: State,
     position: Position,
     log: Log,
     stop: threading.Event,
 ) -> State:
-    validated = validated_steps(engine, config)
-    count = config.validation.count
+    validated, count = stages.validated, config.validation.count
     interval = -(-validated // count) if count else steps_per_epoch(engine.objective, config)
     done = position.step - position.attempt_start
     if _stops_early(config, position):
@@ -106,7 +105,7 @@ def _run_attempt(
 
     # Epochs can be far shorter than a save, so the best weights wait for the next checkpoint.
     save_at, unsaved_best = time.monotonic() + SAVE_SECONDS, None
-    stream = _batches(engine, config, position)
+    stream = _batches(engine, stages, folder, position)
     with closing(stream), closing(Display(done, config.steps)) as display:
         for batch in stream:
             now = rate * rules.schedule_factor(config.optimizer.schedule, done, config.steps)
@@ -133,6 +132,10 @@ def _run_attempt(
                 losses = []
                 rate = _plateau_rate(config, position)
 
+            for kind in (kind for kind, step in stages.kept.items() if step == done):
+                check_losses()
+                checkpoints.save(folder, kind, position.step, state.weights)
+
             ends = done == config.steps or (validates and _stops_early(config, position))
             stopping, due = hosts.on_any(stop.is_set(), time.monotonic() > save_at)
             if ends or stopping or due or (validates and count):
@@ -146,17 +149,13 @@ def _run_attempt(
 
 
 def _batches(
-    engine: Engine, config: ConfigDict, position: Position
+    engine: Engine, stages: Stages, folder: Path, position: Position
 ) -> Generator[Batch, None, None]:
     """The batches that are left in this attempt."""
-    step, objective = position.step, engine.objective
-    stages = (
-        (objective.examples, validated_steps(engine, config)),
-        (objective.all_examples, config.steps),
-    )
-    for examples, length in stages:
+    step = position.step
+    for examples, length in stages.examples(folder):
         if step < (end := position.attempt_start + length):
-            with engine.batches(examples, step) as stream:
+            with engine.batches(examples(), step) as stream:
                 yield from itertools.islice(stream, end - step)
             step = end
 

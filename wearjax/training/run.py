@@ -1,5 +1,7 @@
 """One run: claim its folder, plan, train or resume, and score the restored checkpoint."""
 
+import math
+import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
@@ -27,13 +29,16 @@ from wearjax.training.engine import Engine, build_engine, steps_per_epoch, steps
 from wearjax.training.log import LogEntry, read_log
 from wearjax.training.loop import fit
 from wearjax.training.setup import Setup, matching_run
+from wearjax.training.stages import taken_of
 from wearjax.training.task import shares_tiles, weights_digest
 from wearjax.training.warm_start import adopt_weights
 
 LEAST_TIMED_STEPS = 10
-# Scoring and reporting after the last step, as measured on two cores: a part that is mostly
-# compilation, and a part for each image.
-SCORING_SECONDS, SCORING_SECONDS_PER_MEGAPIXEL = 1.5, 0.06
+# As measured on two cores. What follows the last step has a part that is mostly compilation.
+SCORING_SECONDS = 3.0
+APPLYING_SECONDS, APPLYING_SECONDS_PER_MEGAPIXEL = 0.05, 0.01  # a model, to one image
+SCORING_PASSES = 2  # scoring an image takes this many times as long, and auditing it as much less
+REMARKS = "remarks"  # their key in a card
 RECORDED_LIBRARIES = (
     *("wearjax", "jax", "jaxlib", "flax", "optax", "orbax-checkpoint", "grain"),
     *("numpy", "opencv-python-headless", "pillow"),
@@ -93,6 +98,7 @@ def train_and_score(setup: Setup, started: float) -> Trained:
             )
         if shares_tiles(setup.config, split.val):
             notes.append("With split.by=tile these images were trained on, so the scores flatter.")
+        notes += remarks_on(workdir)
         model = setup.load(validated=True)
         writer = ResultWriter(workdir, split.val, classes=model.classes)
         metrics = setup.task.score(model, split.val, writer)
@@ -109,6 +115,7 @@ def _train(setup: Setup, run: rundir.Run | None, split: Split, started: float) -
     kept_apart = config.split.fold is not None or any(s.split == "val" for s in split.val)
     rejoin = config.split.rejoin_at < 1 and not kept_apart
     seen = split.train + (split.val if rejoin or shares_tiles(config, split.val) else ())
+    unlabelled = setup.unlabelled(split, seen)
     with array_cache(workdir / rundir.PRIVATE / f"cache-{jax.process_index()}") as cache:
         allow = own_modules(setup.config)  # never what the folder names
         config, objective = setup.task.prepare(config, setup.findings, split, cache, rejoin, allow)
@@ -120,14 +127,16 @@ def _train(setup: Setup, run: rundir.Run | None, split: Split, started: float) -
         engine = build_engine(objective, config)
         if run is None:
             engine.fresh_state(0)  # weights that do not fit must not bind the folder to this config
-            config.steps = _step_count(config, engine, setup, split, started)
+            config.steps = _step_count(config, engine, setup, split, unlabelled, started)
+            taken = taken_of(unlabelled, config.steps)
+            parts = dict(zip(SPLITS, split, strict=True)) | ({"unlabelled": taken} if taken else {})
             run = rundir.Run(
                 in_effect(setup.config),
                 in_effect(config),
                 objective.card(None),
                 setup.findings.fingerprint,
-                {name: [s.name for s in part] for name, part in zip(SPLITS, split, strict=True)},
-                [file_digest(s.path) for s in seen],
+                {name: [s.name for s in part] for name, part in parts.items()},
+                [file_digest(s.path) for s in (*seen, *taken)],
                 _versions(),
             )
             if hosts.is_lead():
@@ -137,22 +146,49 @@ def _train(setup: Setup, run: rundir.Run | None, split: Split, started: float) -
             f"{config.steps} steps of batch {config.batch} on {len(engine.devices)} x "
             f"{engine.devices[0].device_kind}."
         )
-        fit(engine, config, workdir)
+        fit(engine, config, workdir, unlabelled)
         if hosts.is_lead():
             card = objective.card(checkpoints.load_weights(workdir, validated=True))
+            if objective.audit and (early := checkpoints.restore(workdir, "early")):
+                card[REMARKS] = objective.audit(early[0])
             rundir.write_run(workdir, replace(run, card=card, finished=True))
+            for kind in ("early", "teacher"):
+                checkpoints.discard(workdir, kind)
+
+
+def remarks_on(workdir: Path) -> list[str]:
+    """What a finished run has to say of its labels."""
+    return rundir.read_run(workdir).card.get(REMARKS, [])
 
 
 def _step_count(
-    config: ConfigDict, engine: Engine, setup: Setup, split: Split, started: float
+    config: ConfigDict,
+    engine: Engine,
+    setup: Setup,
+    split: Split,
+    unlabelled: Sequence[Sample],
+    started: float,
 ) -> int:
     if config.steps:
         return config.steps
     if not config.minutes:
         return config.epochs * steps_per_epoch(engine.objective, config)
-    sizes = [setup.findings.facts[sample.name].size for sample in split.val + split.test]
-    scoring = SCORING_SECONDS + SCORING_SECONDS_PER_MEGAPIXEL * sum(h * w for h, w in sizes) / 1e6
-    steps = steps_until(started + 60 * config.minutes - scoring, engine, config)
+
+    def megapixels(samples: Sequence[Sample]) -> float:
+        return sum(math.prod(setup.findings.facts[sample.name].size) for sample in samples) / 1e6
+
+    def applying(samples: Sequence[Sample]) -> float:
+        return APPLYING_SECONDS * len(samples) + APPLYING_SECONDS_PER_MEGAPIXEL * megapixels(
+            samples
+        )
+
+    after = SCORING_SECONDS + SCORING_PASSES * applying(split.val + split.test)
+    if engine.objective.audit:
+        after += applying(split.train + split.val) / SCORING_PASSES
+    deadline = started + 60 * config.minutes - after
+    steps = steps_until(deadline, engine, config)
+    teaching = applying(taken_of(unlabelled, steps)) / max(deadline - time.monotonic(), 1)
+    steps = int(*hosts.as_on_lead(steps * (1 - teaching)))
     if steps < LEAST_TIMED_STEPS:
         print(
             f"{config.minutes:g} minutes are too few here; the run takes longer and learns little."

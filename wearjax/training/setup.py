@@ -1,6 +1,6 @@
 """Settling what a training is to do, and whether a folder's run is the same one."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -12,10 +12,17 @@ from ml_collections import ConfigDict
 from wearjax import rundir
 from wearjax.config.base import INCIDENTAL, KWARGS
 from wearjax.config.ignored import ignored_settings, refuse_ignored
-from wearjax.config.loading import flatten, own_modules, presets_of, restore_config, with_overrides
+from wearjax.config.loading import (
+    flatten,
+    own_modules,
+    presets_of,
+    recommended,
+    restore_config,
+    with_overrides,
+)
 from wearjax.config.validation import SHARED_RULES, validate
 from wearjax.data.checks import Findings, usable_findings
-from wearjax.data.splits import Split, split_samples
+from wearjax.data.splits import Split, free_of_held_out, split_samples
 from wearjax.errors import UserError
 from wearjax.files import generate_once
 from wearjax.io.folder import read_dataset
@@ -40,6 +47,17 @@ class Setup:
     def split(self) -> Split:
         cut = {name: value for name, value in self.config.split.items() if name != "rejoin_at"}
         return split_samples(self.samples, seed=self.config.seed, **cut)
+
+    def unlabelled(self, split: Split, seen: Sequence[Sample]) -> tuple[Sample, ...]:
+        """The pictures without labels that a run which trains on `seen` may learn from."""
+        if self.config.get("unlabelled_at", 1) == 1 or "unlabelled_at" in ignored_settings(
+            self.config
+        ):
+            return ()
+        dataset = self.findings.dataset
+        labelled = {sample.name for sample in self.task.labelled(dataset)}
+        others = [sample for sample in dataset.samples if sample.name not in labelled]
+        return free_of_held_out(others, split, seen)
 
     def load(self, *, validated: bool = False) -> Any:
         return self.task.load(self.workdir, own_modules(self.config), validated=validated)
@@ -97,13 +115,18 @@ def _generated_data(task: Task, config: ConfigDict, workdir: Path) -> Path:
 def matching_run(config: ConfigDict, workdir: Path) -> rundir.Run | None:
     """The folder's run, if it has one. That of another config is refused.
 
-    A setting matches if it is what was asked for at first, or what was planned from that.
+    A setting matches if it is what was asked for at first, or what was planned from that. One that
+    is newer than the run may also have its default.
     """
     if not rundir.holds_run(workdir):
         return None
     run = rundir.read_run(workdir)
     asked, planned = (flatten(restore_config(stored)) for stored in (run.request, run.config))
     given, ignored = flatten(config), ignored_settings(config)
+    recorded, defaults = flatten(run.request), flatten(recommended(run.request["task"]))
+    asked |= {
+        name: x for name, x in defaults.items() if name not in recorded and x == given.get(name)
+    }
     changes = [
         f"{name} is {planned.get(name)!r} there and {given.get(name)!r} here"
         for name in given | {name: None for name in asked if name.startswith(KWARGS)}

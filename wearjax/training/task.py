@@ -46,6 +46,10 @@ class Objective:
     evaluate: Callable[[Variables], Validation]
     # Training and validation data together, used from `split.rejoin_at` on. None keeps them apart.
     all_examples: Examples | None = None
+    # The examples from `unlabelled_at` on, given the weights at that step and unlabelled pictures.
+    taught: Callable[[Variables, Sequence[Sample]], Examples] | None = None
+    # Remarks on the labels, given weights too early to have learnt the wrong ones by heart.
+    audit: Callable[[Variables], list[str]] | None = None
     # The card before the training (given None), or after it (given the best weights).
     card: Callable[[Variables | None], StoredCard] = lambda weights: {}
     # What becomes of fresh weights, unless an earlier run gives the start.

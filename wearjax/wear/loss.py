@@ -153,7 +153,9 @@ def _best_shift(one: np.ndarray, two: np.ndarray) -> tuple[float, int]:
     """The greatest correlation over the cells that both have seen, and the shift that gives it."""
     rows = min(one.shape[2], two.shape[2])
     shifts = np.subtract.outer(np.arange(one.shape[1]), np.arange(two.shape[1])) + two.shape[1] - 1
-    ones, twos = (np.ascontiguousarray(x[:, :, :rows]).reshape(*x.shape[:2], -1) for x in (one, two))
+    ones, twos = (
+        np.ascontiguousarray(x[:, :, :rows]).reshape(*x.shape[:2], -1) for x in (one, two)
+    )
     # sums[i, j] is the sum, at each shift, of the ith power of one times the jth of the other.
     sums = {
         (i, j): np.bincount(shifts.ravel(), (ones[i] @ twos[j].T).ravel())

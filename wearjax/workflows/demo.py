@@ -15,7 +15,7 @@ from wearjax.results.provenance import PROVENANCE, write_provenance
 from wearjax.synthetic.holes import write_holes
 from wearjax.synthetic.inserts import write_inserts
 from wearjax.workflows.evaluate import evaluate
-from wearjax.workflows.load import TASKS
+from wearjax.workflows.load import task_named
 from wearjax.workflows.train import train
 
 MINUTES = 2.2
@@ -67,7 +67,7 @@ def demo(workdir: Path, minutes: float = MINUTES) -> Path:
         budget = part.share * minutes
         run = train(config, home / "run", data=known, minutes=budget, started=started)
         results = evaluate(run, unseen, home / "results")
-        scores = results.headline(TASKS[part.task].HEADLINE)
+        scores = results.headline(task_named(part.task).HEADLINE)
         print(f"Tools that it has never seen: {scores}. {results}")
         outcomes.append((part, scores))
     page = render_page(

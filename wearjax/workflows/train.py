@@ -13,7 +13,7 @@ from wearjax.training import hosts
 from wearjax.training.run import Trained, train_and_score
 from wearjax.training.setup import checked_data, require_valid, set_up
 from wearjax.workflows.held_out import hold_out_in_turn
-from wearjax.workflows.load import TASKS
+from wearjax.workflows.load import task_named
 
 
 def train(
@@ -47,5 +47,5 @@ def train(
     require_valid(request, workdir, [override.partition("=")[0] for override in overrides])
     if request.get("each_tool"):
         return Trained(workdir, {}, hold_out_in_turn(request, workdir).metrics)
-    setup = set_up(TASKS[request.task], request, workdir, findings)
+    setup = set_up(task_named(request.task), request, workdir, findings)
     return (train_ensemble if request.get("ensemble") else train_and_score)(setup, started)

@@ -1,0 +1,49 @@
+"""Learning from unlabelled pictures, by the masks that the half-trained network is sure of."""
+
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+
+from wearjax.data.cache import ArrayCache
+from wearjax.errors import UserError
+from wearjax.familiarity.signatures import signature
+from wearjax.io.images import DECODING_THREADS, read_sample
+from wearjax.records import Mask, Sample
+from wearjax.segmentation.examples import WorkingImage, working_image
+from wearjax.segmentation.predictor import Segmenter
+from wearjax.segmentation.upright import CLEAR, View, sharpness_of
+
+
+def with_unlabelled(
+    teacher: Segmenter,
+    labelled: Sequence[WorkingImage],
+    unlabelled: Sequence[Sample],
+    cache: ArrayCache,
+) -> list[WorkingImage]:
+    """The labelled images are repeated, so that they still give about half of the tiles."""
+    with ThreadPoolExecutor(DECODING_THREADS) as pool:
+        taught = list(filter(None, pool.map(partial(_taught, teacher, cache), unlabelled)))
+    print(f"\nLearning from {len(taught)} of {len(unlabelled)} unlabelled images too.")
+    return [*labelled] * max(1, round(len(taught) / len(labelled))) + taught
+
+
+def _taught(teacher: Segmenter, cache: ArrayCache, sample: Sample) -> WorkingImage | None:
+    """Only clear wear on a familiar, upright tool is taught, and never that a tool is unworn."""
+    picture = read_sample(sample)
+    try:
+        found = teacher.probabilities(picture, sample.scale)
+    except UserError:  # its scale is that of another rig
+        return None
+    view = View(0, found, sharpness_of(found, teacher.plan.speck_area))
+    if view.rank < CLEAR:
+        return None
+    view = teacher.posed(view, teacher.pose(picture, sample.scale))
+    if teacher.doubt(view, signature(picture), [teacher]):
+        return None
+
+    def mask() -> Mask:  # asked for again only if the cache is full
+        found = teacher.probabilities(read_sample(sample), sample.scale)
+        return teacher.mask_of(found, found.shape)
+
+    cache.get(key := f"taught {sample.name}", partial(teacher.mask_of, found, found.shape))
+    return working_image(sample, picture, partial(cache.get, key, mask), None, teacher.plan, cache)
