@@ -67,6 +67,8 @@ def focused(predict: Predict, image: Image, coarser: int, classes: int) -> np.nd
 
 def first_look(predict: Predict, image: Image, coarser: int) -> np.ndarray:
     """For each cell of the picture, whether there may be wear in it."""
+    if WINDOW * coarser < max(image.shape) <= WINDOW * (coarser + 1):
+        coarser += 1  # saves a window, and is within what the augmentation has shown
     small = coarse(image, coarser)
     height, width = small.shape[:2]
     margins = 0, max(WINDOW - height, 0), 0, max(WINDOW - width, 0)
@@ -98,8 +100,9 @@ def cover(wanted: np.ndarray) -> list[Corner]:
             counts = np.array([np.count_nonzero(band[:, x : x + side]) for x in starts])
             best = np.flatnonzero(counts == counts.max())
             start = starts[best[len(best) // 2]]
+            spare = side - 1 - np.flatnonzero(band[:, start : start + side].any(1))[-1]
             band[:, start : start + side] = False
-            corners.append((row * CELL, start * CELL))
+            corners.append((max(row - int(spare) // 2, 0) * CELL, start * CELL))
     return corners
 
 

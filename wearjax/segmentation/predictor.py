@@ -121,9 +121,21 @@ class MaskModel(ABC):
 
     def mask_of(self, probabilities: np.ndarray, size: tuple[int, ...]) -> Mask:
         """From the working scale to an image's size, without specks."""
+        return most_likely(self._without_specks(probabilities), size)
+
+    def _without_specks(self, probabilities: np.ndarray) -> np.ndarray:
         kept = probabilities.copy()
-        kept[_specks(any_wear(probabilities), self.plan.speck_area)] = 0
-        return most_likely(kept, size)
+        found = (any_wear(probabilities) > CERTAIN / 2).view(np.uint8)
+        outlines, _ = cv2.findContours(found, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+        for outline in outlines:
+            # An outline runs through pixel centres, so half of its length lies outside it.
+            area = cv2.contourArea(outline) + cv2.arcLength(outline, True) / 2 + 1
+            if area < self.plan.speck_area:
+                left, top, width, height = cv2.boundingRect(outline)
+                speck = np.zeros((height, width), np.uint8)
+                cv2.drawContours(speck, [outline], -1, (1,), cv2.FILLED, offset=(-left, -top))
+                kept[top : top + height, left : left + width][speck > 0] = 0
+        return kept
 
     def _decide(
         self, view: View, size: tuple[int, ...], look: Signature, sources: Sequence["Segmenter"]
@@ -168,13 +180,13 @@ class Segmenter(MaskModel):
         """The probabilities for the picture turned the way that the network knows, and its look."""
         with ThreadPoolExecutor(1) as beside:  # small windows leave a core free
             pose = beside.submit(self.pose, image, scale)
-            working, look = self._working(image, scale), familiarity.signature(image)
-            speck = self.plan.speck_area
+            look = beside.submit(familiarity.signature, image)
+            working, speck = self._working(image, scale), self.plan.speck_area
             if self.card.turns:
                 view = best_view(self.of_working, self.glance, working, pose.result, speck)
             else:
                 view = self.posed(view_at(self.of_working, working, 0, speck), pose.result())
-        return view._replace(fits_none=pose.result() is None), look
+        return view._replace(fits_none=pose.result() is None), look.result()
 
     def posed(self, as_taken: View, turn: float | None) -> View:
         """With what the tool's shape says. `turn` is from `pose`."""
@@ -207,7 +219,7 @@ class Segmenter(MaskModel):
     def of_working(self, image: Image) -> np.ndarray:
         """For a picture at the working scale. Only a whole pass may say that it has no wear."""
         found = self._focused(image)
-        if found is None or not self.mask_of(found, found.shape).any():
+        if found is None or self._without_specks(found).max() <= CERTAIN / 2:
             return self._whole(image)
         return found
 
@@ -250,23 +262,12 @@ def _distrust(models: Sequence[Segmenter], look: Signature, leeway: float) -> st
     return None
 
 
-def _specks(wear: np.ndarray, area: float) -> np.ndarray:
-    """Where the wear lies in patches smaller than `area`."""
-    specks = np.zeros(wear.shape, np.uint8)
-    found = (wear > CERTAIN / 2).view(np.uint8)
-    outlines, _ = cv2.findContours(found, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
-    # An outline runs through pixel centres, so half of its length lies outside it.
-    small = [o for o in outlines if cv2.contourArea(o) + cv2.arcLength(o, True) / 2 + 1 < area]
-    cv2.drawContours(specks, small, -1, (1,), cv2.FILLED)
-    return specks.view(bool)
-
-
 def most_likely(probabilities: np.ndarray, size: tuple[int, ...]) -> Mask:
     """Each pixel's class. Probabilities, not classes, are enlarged, so outlines stay smooth."""
     best = resize((CERTAIN - any_wear(probabilities))[..., None], size)[..., 0]
-    mask = np.zeros(size[:2], np.uint8)
-    for index, layer in enumerate(cv2.split(probabilities), 1):
-        enlarged = resize(layer[..., None], size)[..., 0]
-        np.copyto(mask, index, where=enlarged > best)
-        np.maximum(best, enlarged, out=best)
+    layers = (resize(x[..., None], size)[..., 0] for x in cv2.split(probabilities))
+    mask = ((layer := next(layers)) > best).view(np.uint8)
+    for index, following in enumerate(layers, 2):
+        best, layer = np.maximum(best, layer), following
+        np.copyto(mask, index, where=layer > best)
     return mask

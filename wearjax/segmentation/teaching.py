@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
+import numpy as np
+
 from wearjax.data.cache import ArrayCache
 from wearjax.errors import UserError
 from wearjax.familiarity.signatures import signature
@@ -11,7 +13,7 @@ from wearjax.io.images import DECODING_THREADS, read_sample
 from wearjax.records import Mask, Sample
 from wearjax.segmentation.examples import WorkingImage, working_image
 from wearjax.segmentation.predictor import Segmenter
-from wearjax.segmentation.upright import CLEAR, View, sharpness_of
+from wearjax.segmentation.upright import CERTAIN, CLEAR, POSSIBLE, View, any_wear, sharpness_of
 
 
 def with_unlabelled(
@@ -42,8 +44,14 @@ def _taught(teacher: Segmenter, cache: ArrayCache, sample: Sample) -> WorkingIma
         return None
 
     def mask() -> Mask:  # asked for again only if the cache is full
-        found = teacher.probabilities(read_sample(sample), sample.scale)
-        return teacher.mask_of(found, found.shape)
+        return _generous_mask(teacher, teacher.probabilities(read_sample(sample), sample.scale))
 
-    cache.get(key := f"taught {sample.name}", partial(teacher.mask_of, found, found.shape))
+    cache.get(key := f"taught {sample.name}", partial(_generous_mask, teacher, found))
     return working_image(sample, picture, partial(cache.get, key, mask), None, teacher.plan, cache)
+
+
+def _generous_mask(teacher: Segmenter, probabilities: np.ndarray) -> Mask:
+    """All that may be wear, since a network that has seen few lands draws new ones too narrow."""
+    possible = (any_wear(probabilities) > POSSIBLE) * np.uint8(CERTAIN)
+    worn = teacher.mask_of(possible[..., None], possible.shape)
+    return worn * (probabilities.argmax(-1) + 1).astype(np.uint8)
