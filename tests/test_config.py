@@ -19,6 +19,26 @@ def test_each_shipped_config_is_valid_and_survives_being_stored(path):
     assert flatten(restore_config(json.loads(json.dumps(config.to_dict())))) == flatten(config)
 
 
+@pytest.mark.parametrize(
+    ("words", "rate"),
+    [
+        ([], 1e-4),
+        (["model.widths=8,16"], 8e-4),
+        (["model.widths=128,256"], 1e-4),
+        (["model.widths=8,16", "model.name=fast"], 1e-4),
+        (["model.widths=8,16", "optimizer.learning_rate=0.0001"], 1e-4),
+        (["optimizer.learning_rate=0.003", "model.widths=8,16"], 3e-3),
+        (["model.widths=0,16"], 1e-4),  # left for the check of settings to name
+    ],
+)
+def test_a_narrowed_paper_network_learns_faster_unless_its_rate_is_set(words, rate):
+    original = paper()
+    config = with_overrides(original, words)
+    assert config.optimizer.learning_rate == pytest.approx(rate)
+    assert flatten(restore_config(config.to_dict())) == flatten(config)
+    assert original.optimizer.learning_rate == 1e-4
+
+
 def test_overrides_take_the_type_of_their_setting_and_leave_the_original():
     original = recommended()
     words = ["steps=5", "zoom=1", "model.batch_norm=false", "model.widths=8,16", "name=12"]

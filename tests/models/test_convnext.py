@@ -85,6 +85,7 @@ def test_the_quick_convolutions_equal_the_plain_one(shape):
     for quick, kernel, compared in (
         (fixed_depthwise, (7, 7, 1, 3), 2),
         (convolve_3x3, (3, 3, 3, 2), 3),
+        (convolve_3x3, (3, 3, 3, 20), 3),
     ):
         ours, plain = (with_gradients(f, shape, kernel)[:compared] for f in (quick, convolve))
         for found, expected in zip(ours, plain, strict=True):

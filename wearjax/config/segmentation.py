@@ -1,8 +1,9 @@
 """Segmentation presets: the recommended recipe and the U-Net paper's protocol."""
 
+from types import SimpleNamespace
 from typing import Any
 
-from ml_collections import ConfigDict
+from ml_collections import ConfigDict, FieldReference
 from ml_collections.config_dict import placeholder
 
 from wearjax.config.base import base, sealed
@@ -20,6 +21,7 @@ PAPER_AUGMENTATION = {
     "full": _STILL
     | {"rotation": 90.0, "shift": 0.3, "contrast": 0.2, "brightness": 0.2, "blur": 1.0},
 }
+PAPER_WIDTHS, PAPER_RATE = (64, 128, 256, 512, 1024), 1e-4
 NO_DOWNLOAD = "model.name=fast"
 
 LOSSES = {
@@ -118,10 +120,11 @@ def paper(
         unlabelled_at=1.0,
         augment=PAPER_AUGMENTATION[augmentation],
     )
-    config.model.update(
-        name="paper", widths=(64, 128, 256, 512, 1024), batch_norm=batch_norm, momentum=0.99
-    )
-    config.optimizer.learning_rate = 1e-4
+    config.model.update(name="paper", widths=PAPER_WIDTHS, batch_norm=batch_norm, momentum=0.99)
+    # The rate follows later changes of the network, until it is set itself.
+    network = [config.model.get_ref(name) for name in ("name", "widths")]
+    following = SimpleNamespace(fn=_for_width, args=network)
+    config.optimizer.learning_rate = FieldReference(PAPER_RATE, op=following)
     config.split.update(by="image", share=0.1)
     config.plateau.patience = 5
     config.early_stopping.update(patience=20, start=60)
@@ -136,6 +139,12 @@ def paper(
         "minutes=3",
     )
     return config
+
+
+def _for_width(rate: float, name: str, widths: tuple[int, ...]) -> float:
+    """Adam moves a logit by the rate times the width, so a narrow network would never be sure."""
+    first = widths[0] if name == "paper" and widths and type(widths[0]) is int else 0
+    return rate * PAPER_WIDTHS[0] / first if 0 < first < PAPER_WIDTHS[0] else rate
 
 
 def examples() -> list[ConfigDict]:

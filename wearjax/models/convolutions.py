@@ -4,7 +4,8 @@ Every other platform, and the ONNX export, gets the plain convolution.
 """
 
 import itertools
-from functools import reduce
+from collections.abc import Callable
+from functools import partial, reduce
 from typing import Any
 
 import jax
@@ -13,6 +14,7 @@ from jax import Array, lax
 
 LAYOUT = ("NHWC", "HWIO", "NHWC")
 BAND_PIXELS = 4096  # about as many as stay in the cache
+FULL_OUTPUTS = 32  # channels; a convolution with fewer takes about as long
 
 
 def convolve(x: Array, kernel: Array) -> Array:
@@ -102,20 +104,46 @@ def _filter_gradient_as_product(x: Array, slope: Array) -> Array:
     return total.reshape(3, inputs, 3, outputs).transpose(2, 0, 1, 3)
 
 
-@jax.custom_vjp
-def convolve_3x3(x: Array, kernel: Array) -> Array:
-    """`convolve`, with a gradient that is quicker for large layers."""
-    return convolve(x, kernel)
+def _run_length(x: Array, kernel: Array) -> int:
+    """As many pixels of a row as make a narrow layer's outputs fill the vector unit."""
+    return max(
+        (n for n in range(1, FULL_OUTPUTS // kernel.shape[-1] + 1) if x.shape[2] % n == 0),
+        default=1,
+    )
+
+
+def _in_runs(x: Array, kernel: Array) -> Array:
+    """A 3x3 convolution that gives a run of neighbouring pixels at once, as further outputs."""
+    run = _run_length(x, kernel)
+    shifted = [jnp.pad(kernel, ((0, 0), (j, run - 1 - j), (0, 0), (0, 0))) for j in range(run)]
+    runs = lax.conv_general_dilated(
+        x, jnp.concatenate(shifted, -1), (1, run), ((1, 1), (1, 1)), dimension_numbers=LAYOUT
+    )
+    return runs.reshape(*x.shape[:3], -1)
+
+
+def _convolve_3x3(x: Array, kernel: Array) -> Array:
+    return lax.platform_dependent(x, kernel, cpu=_in_runs, default=convolve)
 
 
 def _gradients_3x3(given: tuple[Array, Array], slope: Array) -> tuple[Array, Array]:
     x, kernel = given
 
-    def plain(x: Array, slope: Array) -> Array:
-        return jax.linear_transpose(lambda kernel: convolve(x, kernel), kernel)(slope)[0]
+    def transposed(form: Callable[[Array, Array], Array], x: Array, slope: Array) -> Array:
+        return jax.linear_transpose(partial(form, x), kernel)(slope)[0]
 
-    (of_x,) = jax.linear_transpose(lambda x: convolve(x, kernel), x)(slope)
-    return of_x, lax.platform_dependent(x, slope, cpu=_filter_gradient_as_product, default=plain)
+    is_narrow = _run_length(x, kernel) > 1
+    on_cpu = partial(transposed, _in_runs) if is_narrow else _filter_gradient_as_product
+    return (
+        _convolve_3x3(slope, kernel[::-1, ::-1].swapaxes(2, 3)),
+        lax.platform_dependent(x, slope, cpu=on_cpu, default=partial(transposed, convolve)),
+    )
 
 
-convolve_3x3.defvjp(lambda x, kernel: (convolve(x, kernel), (x, kernel)), _gradients_3x3)
+@jax.custom_vjp
+def convolve_3x3(x: Array, kernel: Array) -> Array:
+    """`convolve`, but quicker for narrow layers, and in the gradient of large ones."""
+    return _convolve_3x3(x, kernel)
+
+
+convolve_3x3.defvjp(lambda x, kernel: (_convolve_3x3(x, kernel), (x, kernel)), _gradients_3x3)
