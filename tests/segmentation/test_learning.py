@@ -4,6 +4,7 @@ import json
 import shutil
 import signal
 from dataclasses import replace
+from types import SimpleNamespace
 
 import cv2
 import jax
@@ -13,8 +14,9 @@ import pytest
 
 import wearjax
 from wearjax import rundir
+from wearjax.io.folder import read_dataset
 from wearjax.io.images import read_image
-from wearjax.segmentation import objective, trials
+from wearjax.segmentation import objective, teaching, trials
 from wearjax.segmentation.examples import WorkingImage
 from wearjax.segmentation.predictor import Segmenter
 from wearjax.synthetic.inserts import write_inserts
@@ -64,6 +66,22 @@ def test_unlabelled_pictures_teach_but_foreign_ones_do_not_and_resuming_changes_
     weights = map(checkpoints.load_weights, (run, train("resumed").workdir))
     assert "Resuming from step 241" in capsys.readouterr().out
     jax.tree.map(np.testing.assert_array_equal, *weights)
+
+
+@pytest.mark.parametrize("is_off_the_edge", [False, True])
+def test_sure_wear_is_not_taught_where_it_cannot_be_a_land(
+    is_off_the_edge, segmenter_run, inserts, monkeypatch
+):
+    sample = next(x for x in read_dataset(inserts).samples if x.name == "images/insert1_03.jpg")
+    worn = sample.annotation.mask() > 0
+    if is_off_the_edge:
+        worn = np.zeros_like(worn)
+        worn[72:88, 60:130] = True
+    sure = (worn * np.uint8(255))[..., None]
+    monkeypatch.setattr(Segmenter, "probabilities", lambda *_: sure)
+    teacher, cache = wearjax.load(segmenter_run), SimpleNamespace(get=lambda key, make: make())
+    taught = teaching._taught(teacher, cache, replace(sample, annotation=None))
+    assert (taught is None) == is_off_the_edge
 
 
 def test_wrong_masks_are_named_and_right_ones_are_not(inserts, tiny, segmenter_run, tmp_path):

@@ -46,7 +46,7 @@ class SegmenterEnsemble(MaskModel):
             for member, probabilities, errors in zip(self.members, each, self.errors, strict=True)
         )
         view = view._replace(probabilities=mean, sharpness=sharpness_of(mean, self.plan.speck_area))
-        return replace(self._decide(view, image.shape, look, self.members), opinions=opinions)
+        return replace(self.decide(view, image.shape, look, self.members), opinions=opinions)
 
 
 def validation_errors(

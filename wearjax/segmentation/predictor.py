@@ -137,13 +137,13 @@ class MaskModel(ABC):
                 kept[top : top + height, left : left + width][speck > 0] = 0
         return kept
 
-    def _decide(
+    def decide(
         self, view: View, size: tuple[int, ...], look: Signature, sources: Sequence["Segmenter"]
     ) -> Segmentation:
         mask = self.mask_of(view.probabilities, size)
-        return Segmentation(mask, self.doubt(view, look, sources), sharpness=view.sharpness)
+        return Segmentation(mask, self._doubt(view, look, sources), sharpness=view.sharpness)
 
-    def doubt(self, view: View, look: Signature, sources: Sequence["Segmenter"]) -> str | None:
+    def _doubt(self, view: View, look: Signature, sources: Sequence["Segmenter"]) -> str | None:
         if distrust := _distrust(sources, look, _leeway(view)):
             return distrust
         if view.sharpness is not None and view.sharpness < UNSURE_BELOW:
@@ -174,7 +174,7 @@ class Segmenter(MaskModel):
 
     def segment(self, image: Image, scale: Scale | None = None) -> Segmentation:
         view, look = self.view(image, scale)
-        return self._decide(view, image.shape, look, [self])
+        return self.decide(view, image.shape, look, [self])
 
     def view(self, image: Image, scale: Scale | None = None) -> tuple[View, Signature]:
         """The probabilities for the picture turned the way that the network knows, and its look."""

@@ -14,6 +14,8 @@ from wearjax.records import Mask, Sample
 from wearjax.segmentation.examples import WorkingImage, working_image
 from wearjax.segmentation.predictor import Segmenter
 from wearjax.segmentation.upright import CERTAIN, CLEAR, POSSIBLE, View, any_wear, sharpness_of
+from wearjax.wear.assessment import assess
+from wearjax.wear.options import DEFAULT_OPTIONS
 
 
 def with_unlabelled(
@@ -30,7 +32,7 @@ def with_unlabelled(
 
 
 def _taught(teacher: Segmenter, cache: ArrayCache, sample: Sample) -> WorkingImage | None:
-    """Only clear wear on a familiar, upright tool is taught, and never that a tool is unworn."""
+    """Only clear wear that would need no review is taught, and never that a tool is unworn."""
     picture = read_sample(sample)
     try:
         found = teacher.probabilities(picture, sample.scale)
@@ -40,7 +42,9 @@ def _taught(teacher: Segmenter, cache: ArrayCache, sample: Sample) -> WorkingIma
     if view.rank < CLEAR:
         return None
     view = teacher.posed(view, teacher.pose(picture, sample.scale))
-    if teacher.doubt(view, signature(picture), [teacher]):
+    wear = teacher.decide(view, picture.shape, signature(picture), [teacher])
+    # A network can be sure of a bright facet; only measuring shows that it is not at the edge.
+    if assess(sample, picture, wear, 1, DEFAULT_OPTIONS, known=teacher.known_tools).needs_review:
         return None
 
     def mask() -> Mask:  # asked for again only if the cache is full

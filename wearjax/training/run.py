@@ -187,8 +187,8 @@ def _step_count(
         after += applying(split.train + split.val) / SCORING_PASSES
     deadline = started + 60 * config.minutes - after
     steps = steps_until(deadline, engine, config)
-    teaching = applying(taken_of(unlabelled, steps)) / max(deadline - time.monotonic(), 1)
-    steps = int(*hosts.as_on_lead(steps * (1 - teaching)))
+    teaching = SCORING_PASSES * applying(taken_of(unlabelled, steps))
+    steps = int(*hosts.as_on_lead(steps * (1 - teaching / max(deadline - time.monotonic(), 1))))
     if steps < LEAST_TIMED_STEPS:
         print(
             f"{config.minutes:g} minutes are too few here; the run takes longer and learns little."
