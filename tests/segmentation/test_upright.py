@@ -66,6 +66,21 @@ def test_a_wrong_alignment_is_overruled_and_vouches_for_nothing():
         assert (view.degrees, view.is_aligned) == (-degrees % 360, False)
 
 
+@pytest.mark.parametrize(("sharpness", "degrees", "is_guess"), [(0.6, 180, False), (0.76, 0, True)])
+def test_a_thin_land_is_not_given_up_for_a_patch_that_is_sharper_upside_down(
+    sharpness, degrees, is_guess
+):
+    def network(image):
+        is_upright = image[25, 60, 1] > 127
+        found = np.zeros((90, 120, 1), np.uint8)
+        found[40:44, :100] = 150
+        found[40:44, : round(100 * (sharpness if is_upright else 0.9))] = 255
+        return found
+
+    view = best_view(network, arrow(0), 0, 10)
+    assert (view.degrees, view.is_guess) == (degrees, is_guess)
+
+
 def test_wear_that_is_unclear_any_way_up_is_a_guess():
     def vague(image):
         return np.where(image[..., :1] > 127, np.arange(image.shape[1])[:, None] % 2 * 105 + 150, 0)

@@ -151,7 +151,7 @@ class MaskModel(ABC):
         if view.is_turned:
             return "the tool lies another way up than in the training pictures; turn the picture"
         if view.is_guess:
-            return "the model finds no clear wear any way up; is this a tool that it knows?"
+            return "the model cannot tell which way up the tool lies; is this a tool that it knows?"
         # The network's own mask can hide a cover, by taking its rim for wear.
         is_demanded = self.known_tools and "unlike" in self.known_tools.demanded
         return FAULTS["unlike"] if view.fits_none and is_demanded else None

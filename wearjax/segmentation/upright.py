@@ -23,6 +23,7 @@ REFINE_DEGREES = 20
 SHARP = 0.82  # no other turn is tried
 SHARP_IF_UNTURNED = 0.5  # the same, where the tool already lies as a known one does
 CLEAR = 0.78  # enough to choose a turn by, and to trust a picture that looks unusual
+HAIRLINE = 0.7  # a thin land may be no sharper, and a broad false one sharper upside down
 LEAST_SPECKS = 2  # what may be wear counts from this many specks' area on, as a speck has a fringe
 LEAST_GAIN = 0.02  # over the turn that was expected
 LEAST_LEAD = 0.05  # of an unclear view over the other turns, for it to be believed
@@ -35,7 +36,7 @@ class View(NamedTuple):
     sharpness: float | None  # None where there is no wear
     is_aligned: bool = False  # whether the tool, turned so, lies as a known one does
     fits_none: bool = False  # whether it lies as no known tool does, however it is turned
-    is_guess: bool = False  # whether other turns do as well, and none does well
+    is_guess: bool = False  # whether another turn does as well, and nothing decides between them
     is_turned: bool = False  # whether the tool's shape asks for a turn that was not made
 
     @property
@@ -78,7 +79,9 @@ def best_view(
         return expected
     if is_settled:  # but the shape of a straight edge is much the same either way up
         opposite = view(expected.degrees + 180)
-        return opposite if opposite.beats(expected) else expected
+        if opposite.beats(expected) and expected.rank < HAIRLINE:
+            return opposite
+        return expected._replace(is_guess=opposite.beats(expected))
     # A generator, so that a large image has few views in memory.
     rival = max((view(expected.degrees + turn) for turn in SEARCH_DEGREES), key=lambda x: x.rank)
     best = max(expected, rival, key=lambda x: x.rank)
