@@ -107,7 +107,7 @@ def one_seed(train: Path, folder: Path, seed: int, arguments: argparse.Namespace
 
 def draw(means: dict[str, dict[str, Scores]], title: str, path: Path) -> None:
     figure = Figure(figsize=(8, 3.2), layout="constrained")
-    labels = "mean IoU", "mean error in VBmax (µm; px with no scale)"
+    labels = "mean IoU", "mean error in VBmax\n(µm; px with no scale)"
     for index, axes in enumerate(figure.subplots(1, 2)):
         for model in next(iter(means.values())):
             axes.plot(list(means), [x[model][index] for x in means.values()], "o-", label=model)
